@@ -1,0 +1,21 @@
+#include "base/statistics.h"
+
+#include <gsl/gsl_statistics_double.h>
+#include <math.h>
+
+double phorl_tally_sd(const phorl_tally *tally)
+{
+    return tally->count > 1 ? sqrt(tally->squares / (tally->count - 1)) : 0;
+}
+
+double phorl_tally_rms(const phorl_tally *tally)
+{
+    return tally->count > 0 ? sqrt(tally->squares / tally->count + tally->mean * tally->mean) : 0;
+}
+
+double phorl_quantile(double *values, size_t count, double share)
+{
+    if (count == 0)
+        return 0;
+    return gsl_stats_select(values, 1, count, (size_t)lround(share * (double)(count - 1)));
+}

@@ -1,0 +1,100 @@
+/* A log in memory: rows on the sample grid, in plant units.
+ *
+ * Row k holds the measurements at time k and the action held from k to k + 1. */
+#ifndef PHORL_DATA_LOG_H
+#define PHORL_DATA_LOG_H
+
+#include "base/settings.h"
+
+#include <jansson.h>
+
+typedef enum phorl_column_role {
+    PHORL_COLUMN_STATE,
+    PHORL_COLUMN_ACTION,
+    PHORL_COLUMN_INPUT,
+    PHORL_COLUMN_SETPOINT,
+    PHORL_COLUMN_ELAPSED, /* time since the episode began, in the plant's unit; never read */
+    PHORL_COLUMN_REWARD   /* earned from this row to the next */
+} phorl_column_role;
+
+typedef enum phorl_column_need {
+    PHORL_COLUMN_REQUIRED,
+    PHORL_COLUMN_OPTIONAL, /* a set point that the log may lack */
+    PHORL_COLUMN_UNREAD    /* an unmeasured state, or a value that is computed */
+} phorl_column_need;
+
+typedef struct phorl_column {
+    const char *name;   /* the variable's */
+    const char *header; /* in a CSV file */
+    phorl_column_role role;
+    phorl_column_need need;
+} phorl_column;
+
+/* The plant file's `log` section. */
+typedef struct phorl_log_settings {
+    const char *time, *episode, *time_unit, *encoding; /* NULL unless given */
+} phorl_log_settings;
+
+extern const phorl_setting phorl_log_setting_table[];
+
+/* What a plant wants from its logs. */
+typedef struct phorl_log_schema {
+    int width;
+    const phorl_column *columns; /* [width] */
+    double sample_seconds;       /* 0 if the plant file gives no sample time: rows are samples */
+    double dt;                   /* the sample time in the plant's time unit */
+    phorl_log_settings settings;
+} phorl_log_schema;
+
+/* An unbroken stretch of sound rows. Each row but the last starts a transition. The last row's
+ * action and reward are never needed; if the file has none, they repeat the row before. */
+typedef struct phorl_segment {
+    size_t first, rows;
+    size_t episode; /* counted from 0 over all files; segments of one episode are adjacent */
+    bool terminal;  /* the last row is a true end, and not a timeout */
+} phorl_segment;
+
+typedef struct phorl_log {
+    phorl_arena arena; /* owns the log itself too */
+    int width;
+    size_t rows;
+    double *values; /* [rows][width]; NaN in a bad cell, 0 in a column that is not present */
+    bool *present;  /* [width] whether the files held the column */
+    size_t segment_count;
+    phorl_segment *segments; /* in order; a row with a bad measurement is in none */
+    json_t *account;         /* the rows read, the transitions kept, and what was dropped and why */
+} phorl_log;
+
+/* Zeroed values, no column present, and segments for the caller to fill in. */
+phorl_status phorl_log_allocate(int width, size_t rows, size_t segments, phorl_log **log,
+                                phorl_error *error);
+phorl_status phorl_log_copy(const phorl_log *log, phorl_log **copy, phorl_error *error);
+void phorl_log_destroy(phorl_log *log);
+
+static inline double *phorl_log_row(const phorl_log *log, size_t row)
+{
+    return log->values + row * (size_t)log->width;
+}
+
+size_t phorl_log_transitions(const phorl_log *log);
+
+/* Reads CSV and HDF5 files, told apart by content. Each file starts a new episode. */
+phorl_status phorl_log_read_files(const phorl_log_schema *schema, const char *const *paths,
+                                  int count, phorl_log **log, phorl_error *error);
+
+/* From consecutive samples in memory. columns [width] point to `rows` values each, or are NULL
+ * where the log lacks the column. A change in episodes [rows], if given, starts a new episode. */
+phorl_status phorl_log_from_columns(const phorl_log_schema *schema, const double *const *columns,
+                                    const double *episodes, size_t rows, phorl_log **log,
+                                    phorl_error *error);
+
+/* D4RL's flat layout, a row per transition. Observations are the states that are not UNREAD, then
+ * the inputs, then the set points. Rewards come from the reward column. */
+phorl_status phorl_log_write_hdf5(const phorl_log_schema *schema, const phorl_log *log,
+                                  const char *path, phorl_error *error);
+
+/* The episode, the time and each present column, such that reading the file gives the same log. */
+phorl_status phorl_log_write_csv(const phorl_log_schema *schema, const phorl_log *log,
+                                 const char *path, phorl_error *error);
+
+#endif

@@ -1,0 +1,22 @@
+project(
+  'phorl',
+  'c',
+  version: '0.1.0',
+  license: 'GPL-3.0-or-later',
+  meson_version: '>= 1.0.0',
+  default_options: ['c_std=c11', 'buildtype=release', 'warning_level=2'],
+)
+
+cc = meson.get_compiler('c')
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-fno-math-errno',
+  '-fno-trapping-math',
+  '-Wshadow',
+  '-Wmissing-prototypes',
+  '-Wvla',
+  language: 'c',
+)
+
+subdir('lib')
+subdir('tests')

@@ -1,0 +1,28 @@
+check = dependency('check', include_type: 'system', required: false, disabler: true)
+
+# Each suite is one program, run from the repository's root.
+suites = {}
+subdir('base')
+subdir('kernels')
+subdir('nn')
+subdir('optim')
+subdir('data')
+
+support = static_library(
+  'test-support',
+  'support/support.c',
+  dependencies: [check, internals_dependency],
+)
+foreach name, sources : suites
+  test(
+    name,
+    executable(
+      'test-' + name,
+      sources,
+      link_with: support,
+      dependencies: [check, internals_dependency],
+    ),
+    workdir: meson.project_source_root(),
+    timeout: 600,
+  )
+endforeach

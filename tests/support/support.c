@@ -1,0 +1,84 @@
+#include "support.h"
+
+#include "base/file.h"
+
+#include <ftw.h>
+#include <stdlib.h>
+#include <string.h>
+
+phorl_arena test_arena;
+phorl_error test_error;
+static char *scratch_folder;
+
+const char *scratch_path(const char *name)
+{
+    if (!scratch_folder) {
+        scratch_folder = phorl_arena_text(&test_arena, "%s/phorl-test-XXXXXX", P_tmpdir);
+        ck_assert_ptr_nonnull(mkdtemp(scratch_folder));
+    }
+    return phorl_arena_text(&test_arena, "%s/%s", scratch_folder, name);
+}
+
+const char *scratch_file(const char *name, const char *text)
+{
+    const char *path = scratch_path(name);
+    ASSERT_OK(phorl_file_write(path, text, strlen(text), &test_error));
+    return path;
+}
+
+const char *measured_log(const char *name)
+{
+    const char *folder = getenv("PHORL_TEST_DATA");
+    if (folder)
+        return phorl_arena_text(&test_arena, "%s/%s", folder, name);
+    fprintf(stderr, "skipped %s: PHORL_TEST_DATA is not set\n", tcase_name());
+    return NULL;
+}
+
+void assert_fails(phorl_status actual, phorl_status expected, const char *words, const char *file,
+                  int line)
+{
+    ck_assert_msg(actual == expected && strstr(test_error.message, words),
+                  "%s:%d: expected status %d and \"%s\", got %d and \"%s\"", file, line, expected,
+                  words, actual, actual == PHORL_OK ? "" : test_error.message);
+}
+
+void assert_near(double actual, double expected, double tolerance, const char *what,
+                 const char *file, int line)
+{
+    if (!(fabs(actual - expected) <= tolerance))
+        ck_abort_msg("%s:%d: %s is %.12g, not within %g of %.12g", file, line, what, actual,
+                     tolerance, expected);
+}
+
+static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
+{
+    (void)status, (void)type, (void)walk;
+    return remove(path);
+}
+
+static void clean_up(void)
+{
+    if (scratch_folder)
+        nftw(scratch_folder, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+    scratch_folder = NULL;
+    phorl_arena_free(&test_arena);
+    test_error = (phorl_error){0};
+}
+
+int main(int argc, char **argv)
+{
+    (void)argc;
+    phorl_init();
+    TCase *tests = tcase_create("tests");
+    tcase_add_checked_fixture(tests, NULL, clean_up);
+    tcase_set_timeout(tests, 300);
+    add_tests(tests);
+    Suite *suite = suite_create(basename(argv[0]));
+    suite_add_tcase(suite, tests);
+    SRunner *runner = srunner_create(suite);
+    srunner_run_all(runner, CK_ENV);
+    int failures = srunner_ntests_failed(runner);
+    srunner_free(runner);
+    return failures > 0;
+}
