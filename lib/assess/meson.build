@@ -1,0 +1,1 @@
+lib_sources += files('best.c', 'closed_loop.c', 'collect.c', 'trial.c')

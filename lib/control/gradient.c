@@ -1,0 +1,259 @@
+#include "control/gradient.h"
+
+#include "base/json.h"
+#include "base/parallel.h"
+#include "base/progress.h"
+#include "base/statistics.h"
+#include "control/study.h"
+#include "optim/adam.h"
+#include "optim/dual.h"
+
+enum { CHECKPOINTS = 10, JUDGED_TILES = 2, JUDGED = JUDGED_TILES * PHORL_TILE, WARM_UP = 10 };
+
+/* The share of steps that may be outside a limit, in the model. */
+static const double BUDGET = 0.003;
+
+typedef struct checkpoint {
+    int update;
+    float *weights;
+    double returns[JUDGED];
+    double violations; /* the share of steps outside each limit, summed */
+    double *rates;     /* [limits] */
+    double ended;
+} checkpoint;
+
+typedef struct trainer {
+    const phorl_gradient_settings *settings;
+    const phorl_options *options;
+    phorl_policy *policy;
+    phorl_arena arena;
+    phorl_objective objective;
+    phorl_dual *dual;
+    phorl_adam adam;
+    int update, tiles, workers, checkpoint_count;
+    phorl_rollout *rollouts; /* [workers] */
+    phorl_outcome *outcomes; /* [tiles] */
+    float **gradients;       /* [tiles], summed in order so that threads make no difference */
+    double typical_norm;
+    checkpoint checkpoints[CHECKPOINTS + 1];
+    json_t *curve;
+} trainer;
+
+static void learn_tile(void *context, size_t tile, int worker)
+{
+    trainer *t = context;
+    phorl_draw draw = {t->options->seed, (uint64_t)t->update * (uint64_t)t->tiles + tile, false};
+    phorl_rollout_forward(&t->rollouts[worker], &t->objective, draw, &t->outcomes[tile]);
+    phorl_rollout_backward(&t->rollouts[worker], &t->objective, t->settings->learning,
+                           t->gradients[tile], &t->outcomes[tile]);
+}
+
+static double violation_rate(const trainer *t, int tiles, int limit)
+{
+    double violations = 0, steps = 0;
+    for (int tile = 0; tile < tiles; tile++) {
+        violations += t->outcomes[tile].violations[limit];
+        steps += t->outcomes[tile].steps;
+    }
+    return violations / fmax(steps, 1);
+}
+
+/* Rates span decades, so the constraint is on their logarithm. */
+static void price_limits(trainer *t)
+{
+    for (int limit = 0; limit < t->policy->plant->limit_count; limit++) {
+        double excess = log((violation_rate(t, t->tiles, limit) + BUDGET) / (2 * BUDGET));
+        phorl_dual_ascend(t->dual, limit, 0, 1, &excess);
+        phorl_dual_slopes(t->dual, limit, 0, 1, &excess, &t->objective.prices[PHORL_TASK_LIMITS + limit]);
+    }
+    phorl_dual_review(t->dual);
+}
+
+static void update(trainer *t)
+{
+    const phorl_gradient_settings *settings = t->settings;
+    phorl_parallel_for(t->workers, (size_t)t->tiles, learn_tile, t);
+    float *sum = t->gradients[0];
+    for (int tile = 1; tile < t->tiles; tile++)
+        for (size_t i = 0; i < t->policy->weight_count; i++) {
+            sum[i] += t->gradients[tile][i];
+            t->gradients[tile][i] = 0;
+        }
+    double rate = settings->rate * fmin((t->update + 1.0) / WARM_UP, 1) *
+                  (1 + cos(M_PI * t->update / settings->updates)) / 2;
+    double norm = phorl_adam_step(&t->adam, t->policy->weights, sum,
+                                  1.0 / (t->tiles * PHORL_TILE * settings->learning), rate);
+    /* Gradients shrink a hundredfold as the policy improves, so the clip follows them. */
+    if (isfinite(norm) && norm > 0) {
+        t->typical_norm = t->typical_norm > 0 ? 0.9 * t->typical_norm + 0.1 * fmin(norm, t->adam.clip) : norm;
+        t->adam.clip = 2 * t->typical_norm;
+    }
+    price_limits(t);
+    t->update++;
+}
+
+static void judge_tile(void *context, size_t tile, int worker)
+{
+    trainer *t = context;
+    phorl_rollout_forward(&t->rollouts[worker], &t->objective, (phorl_draw){t->options->seed, tile, true},
+                          &t->outcomes[tile]);
+}
+
+static double mean_reward(const trainer *t, int tiles)
+{
+    double sum = 0;
+    for (int tile = 0; tile < tiles; tile++)
+        for (int lane = 0; lane < PHORL_TILE; lane++)
+            sum += t->outcomes[tile].returns[lane];
+    return sum / (tiles * PHORL_TILE * t->settings->horizon);
+}
+
+static void take_checkpoint(trainer *t)
+{
+    checkpoint *c = &t->checkpoints[t->checkpoint_count++];
+    double train = t->update > 0 ? mean_reward(t, t->tiles) : NAN;
+    phorl_parallel_for(PHORL_MIN(t->workers, JUDGED_TILES), JUDGED_TILES, judge_tile, t);
+    c->update = t->update;
+    memcpy(c->weights, t->policy->weights, t->policy->weight_count * sizeof(float));
+    for (int tile = 0; tile < JUDGED_TILES; tile++) {
+        memcpy(c->returns + tile * PHORL_TILE, t->outcomes[tile].returns, sizeof t->outcomes->returns);
+        c->ended += t->outcomes[tile].ended / JUDGED;
+    }
+    for (int limit = 0; limit < t->policy->plant->limit_count; limit++)
+        c->violations += c->rates[limit] = violation_rate(t, JUDGED_TILES, limit);
+    json_array_append_new(t->curve, json_pack("[ioo]", t->update, phorl_json_number(train),
+                                              phorl_json_number(mean_reward(t, JUDGED_TILES))));
+}
+
+static phorl_tally advantage(const checkpoint *c, const checkpoint *over)
+{
+    phorl_tally gain = {0};
+    for (int i = 0; i < JUDGED; i++)
+        phorl_tally_add(&gain, c->returns[i] - over->returns[i]);
+    return gain;
+}
+
+/* One member's taste is noisy, so the last policy stands unless an earlier one, with no more
+ * violations, beats it beyond chance and by a good part of all that was gained. */
+static const checkpoint *choose_checkpoint(const trainer *t)
+{
+    const checkpoint *last = &t->checkpoints[t->checkpoint_count - 1], *best = last;
+    double best_gain = 0;
+    for (const checkpoint *c = t->checkpoints; c < last && t->settings->stops_early; c++) {
+        phorl_tally gain = advantage(c, last);
+        if (c->violations <= last->violations + BUDGET && gain.mean > best_gain &&
+            gain.mean > 3 * phorl_tally_sd(&gain) / sqrt(JUDGED) &&
+            gain.mean > 0.25 * advantage(c, t->checkpoints).mean) {
+            best = c;
+            best_gain = gain.mean;
+        }
+    }
+    return best;
+}
+
+static void widen_sensors(trainer *t)
+{
+    judge_tile(t, 0, 0);
+    const phorl_rollout *rollout = t->rollouts;
+    for (int i = 0; i < t->policy->plant->observation_count; i++) {
+        phorl_sensor *sensor = &t->policy->sensors[i];
+        for (int lane = 0; lane < PHORL_TILE; lane++)
+            for (int time = 0; time <= t->settings->horizon && rollout->ends[lane] > t->settings->horizon; time++) {
+                double value = phorl_track_at(&rollout->scene.seen, time, sensor->column)[lane];
+                sensor->low = fmin(sensor->low, value);
+                sensor->high = fmax(sensor->high, value);
+            }
+    }
+}
+
+static void report(const trainer *t, const checkpoint *chosen, double logged_reward)
+{
+    const phorl_plant *plant = t->policy->plant;
+    json_t *report = t->policy->report;
+    double halted = 0, steps = (double)t->tiles * PHORL_TILE * t->settings->horizon;
+    for (int tile = 0; tile < t->tiles; tile++)
+        halted += t->outcomes[tile].halted;
+    json_object_update_new(report, json_pack("{si si si sO}", "updates", t->update, "kept_update",
+                                             chosen->update, "horizon", t->settings->horizon, "curve", t->curve));
+    json_t *in_model = phorl_json_enter(report, "in_model");
+    phorl_json_set(in_model, "logged_reward", logged_reward);
+    phorl_json_set(in_model, "reward", advantage(chosen, &(checkpoint){0}).mean / t->settings->horizon);
+    phorl_json_set(in_model, "ended", chosen->ended);
+    (void)halted, (void)steps;
+    for (int limit = 0; limit < plant->limit_count; limit++)
+        phorl_json_set(phorl_json_enter(in_model, "violations"), plant->limit_names[limit], chosen->rates[limit]);
+}
+
+static phorl_dual *create_dual(trainer *t)
+{
+    int count = t->policy->plant->limit_count;
+    phorl_constraint *limits = PHORL_NEW(&t->arena, phorl_constraint, count);
+    for (int limit = 0; limit < count && limits; limit++)
+        limits[limit] = (phorl_constraint){.points = 1, .scale = 1, .tolerance = 0.3};
+    phorl_dual_settings settings = phorl_dual_defaults();
+    return limits ? phorl_dual_create(&t->arena, limits, count, &settings, t->options->seed) : NULL;
+}
+
+static phorl_status equip(trainer *t, const phorl_world *world, const double *coefficients,
+                          phorl_error *error)
+{
+    phorl_arena *arena = &t->arena;
+    size_t weights = t->policy->weight_count;
+    int limits = world->plant->limit_count, outcomes = PHORL_MAX(t->tiles, JUDGED_TILES);
+    t->rollouts = PHORL_NEW(arena, phorl_rollout, t->workers);
+    t->outcomes = PHORL_NEW(arena, phorl_outcome, outcomes);
+    t->gradients = PHORL_NEW(arena, float *, outcomes);
+    t->adam = phorl_adam_create(arena, weights);
+    t->adam.square_memory = 0.95;
+    t->dual = create_dual(t);
+    PHORL_CHECK_MEMORY(arena, error);
+    for (int worker = 0; worker < t->workers; worker++)
+        t->rollouts[worker] = phorl_rollout_create(world, t->policy, coefficients, t->settings->horizon, arena);
+    for (int tile = 0; tile < outcomes; tile++) {
+        t->outcomes[tile].violations = PHORL_NEW(arena, double, limits);
+        t->gradients[tile] = PHORL_NEW(arena, float, weights);
+    }
+    for (int i = 0; i <= CHECKPOINTS; i++) {
+        t->checkpoints[i].weights = PHORL_NEW(arena, float, weights);
+        t->checkpoints[i].rates = PHORL_NEW(arena, double, limits);
+    }
+    PHORL_CHECK_MEMORY(arena, error);
+    return PHORL_OK;
+}
+
+static phorl_status train(trainer *t, const phorl_world *world, const double *coefficients,
+                          phorl_error *error)
+{
+    const phorl_gradient_settings *settings = t->settings;
+    double logged_reward = 0;
+    PHORL_TRY(equip(t, world, coefficients, error));
+    PHORL_TRY(phorl_study_operator(t->rollouts, t->options->seed, t->policy, &t->objective,
+                                   &logged_reward, &t->arena, error));
+    take_checkpoint(t);
+    while (t->update < settings->updates) {
+        PHORL_TRY(phorl_report_progress(t->options, settings->stage, (double)t->update / settings->updates, error));
+        update(t);
+        if ((long)t->update * CHECKPOINTS >= (long)t->checkpoint_count * settings->updates)
+            take_checkpoint(t);
+    }
+    const checkpoint *chosen = choose_checkpoint(t);
+    memcpy(t->policy->weights, chosen->weights, t->policy->weight_count * sizeof(float));
+    report(t, chosen, logged_reward);
+    widen_sensors(t);
+    return PHORL_OK;
+}
+
+phorl_status phorl_policy_gradient(const phorl_world *world, const double *coefficients,
+                                   const phorl_gradient_settings *settings,
+                                   const phorl_options *options, phorl_policy *policy,
+                                   phorl_error *error)
+{
+    trainer t = {settings, options, policy, .objective.pessimism = settings->pessimism,
+                 .tiles = (int)phorl_tile_count((size_t)settings->batch),
+                 .curve = json_pack("[[sss]]", "updates", "train_reward", "held_out_reward")};
+    t.workers = phorl_worker_count(options->threads, (size_t)t.tiles);
+    phorl_status status = train(&t, world, coefficients, error);
+    json_decref(t.curve);
+    phorl_arena_free(&t.arena);
+    return status;
+}

@@ -1,0 +1,117 @@
+#include "control/imagination.h"
+
+#include "model/forecaster.h"
+
+typedef struct dreamer {
+    const phorl_imagination *imagination;
+    phorl_forecaster forecaster;
+    phorl_random random;
+    int member;
+    double *noise; /* [targets][PHORL_TILE] */
+} dreamer;
+
+phorl_status phorl_imagination_init(phorl_imagination *imagination, const phorl_model *model,
+                                    const phorl_log *log, phorl_arena *arena, phorl_error *error)
+{
+    enum { MOST_STARTS = 1 << 16 };
+    phorl_split split;
+    PHORL_TRY(phorl_log_split(log, model->plant->model.held_out, model->seed, arena, &split, error));
+    *imagination = (phorl_imagination){
+        model, log, phorl_list_places(log, split.train, split.train_count, 0, MOST_STARTS, arena),
+        phorl_list_places(log, split.held, split.held_count, 0, MOST_STARTS, arena),
+        phorl_profile_log(model->plant, log, log->segments, log->segment_count, arena)};
+    PHORL_CHECK_MEMORY(arena, error);
+    return PHORL_OK;
+}
+
+static void *open_dreamer(const void *source, const phorl_scene *scene, phorl_arena *arena)
+{
+    (void)scene;
+    const phorl_imagination *imagination = source;
+    dreamer d = {imagination, phorl_forecaster_create(imagination->model, arena),
+                 .noise = PHORL_NEW(arena, double, imagination->model->targets *PHORL_TILE)};
+    return phorl_arena_copy(arena, &d, 1, sizeof d);
+}
+
+/* A set point with a range is drawn from it, and changes once on the way, so that the policy also
+ * meets states that only a new target leads to. Half of the lanes keep the log's, if it has any. */
+static void draw_setpoints(dreamer *d, const phorl_track *track, int lane)
+{
+    const phorl_plant *plant = d->imagination->model->plant;
+    int change = (int)phorl_random_below(&d->random, (size_t)track->length);
+    PHORL_FOR_SPAN (column, plant->setpoints) {
+        const phorl_quantity *setpoint = &plant->quantities[column];
+        if (!setpoint->has_range || (d->imagination->log->present[column] && lane % 2 == 0))
+            continue;
+        double value = 0;
+        for (int time = -track->depth; time <= track->length; time++) {
+            if (time == -track->depth || time == change)
+                value = setpoint->low + (setpoint->high - setpoint->low) * phorl_random_uniform(&d->random);
+            phorl_track_at(track, time, column)[lane] = value;
+        }
+    }
+}
+
+static void demonstrate(void *work, phorl_draw draw, const phorl_scene *scene, int *steps)
+{
+    dreamer *d = work;
+    const phorl_imagination *imagination = d->imagination;
+    phorl_places starts = draw.held_out ? imagination->held : imagination->train;
+    int judge = imagination->model->members - 1;
+    d->member = draw.held_out ? judge : (int)(draw.index % (uint64_t)judge);
+    d->random = phorl_random_stream(draw.seed, draw.held_out ? "judging" : "rollout", draw.index);
+    for (int lane = 0; lane < PHORL_TILE; lane++) {
+        phorl_place place = starts.at[phorl_random_below(&d->random, starts.count)];
+        phorl_track_load(&scene->truth, lane, imagination->log, place, scene->truth.length);
+        draw_setpoints(d, &scene->truth, lane);
+        steps[lane] = (int)PHORL_MIN(place.end - 1 - place.row, (size_t)scene->truth.length);
+    }
+}
+
+static void start(void *work, phorl_draw draw, const phorl_scene *scene)
+{
+    int steps[PHORL_TILE];
+    demonstrate(work, draw, scene, steps);
+}
+
+static void step(void *work, int time, double *truth, double *seen)
+{
+    (void)time, (void)seen;
+    dreamer *d = work;
+    const phorl_model *model = d->imagination->model;
+    phorl_forecaster_step(&d->forecaster, d->member, truth);
+    for (int lane = 0; lane < PHORL_TILE; lane++) {
+        size_t pick = phorl_random_below(&d->random, (size_t)model->noise_count);
+        for (int target = 0; target < model->targets; target++)
+            d->noise[target * PHORL_TILE + lane] =
+                model->scale[target] * model->noise[pick * (size_t)model->targets + (size_t)target];
+    }
+    phorl_forecaster_perturb(&d->forecaster, d->noise, truth);
+}
+
+static const double *doubt(void *work, const double *truth)
+{
+    dreamer *d = work;
+    phorl_forecaster_consult(&d->forecaster, truth);
+    return d->forecaster.disagreement;
+}
+
+static void adjoint(void *work, int time, const double *truth, const double *weights, double *sums)
+{
+    (void)time;
+    dreamer *d = work;
+    phorl_forecaster_adjoint(&d->forecaster, d->member, truth, weights, sums);
+}
+
+phorl_world phorl_imagination_world(const phorl_imagination *imagination)
+{
+    return (phorl_world){.plant = imagination->model->plant,
+                         .source = imagination,
+                         .depth = imagination->model->depth,
+                         .open = open_dreamer,
+                         .demonstrate = demonstrate,
+                         .start = start,
+                         .step = step,
+                         .doubt = doubt,
+                         .adjoint = adjoint};
+}

@@ -1,0 +1,12 @@
+lib_sources += files(
+  'actor.c',
+  'controller.c',
+  'gradient.c',
+  'horizon.c',
+  'imagination.c',
+  'pessimism.c',
+  'policy.c',
+  'rollout.c',
+  'study.c',
+  'train.c',
+)

@@ -1,0 +1,26 @@
+/* What uncertainty costs. Costs are in units of the logged reward's spread, and uncertainty is the
+ * members' disagreement in typical steps, so one default suits every plant. */
+#ifndef PHORL_CONTROL_PESSIMISM_H
+#define PHORL_CONTROL_PESSIMISM_H
+
+#include "plant/settings.h"
+
+typedef struct phorl_pessimism {
+    phorl_algorithm algorithm;
+    double strength;  /* 0 for none */
+    double threshold; /* the uncertainty above which the log no longer vouches for a step */
+} phorl_pessimism;
+
+typedef struct phorl_charge {
+    double cost, slope; /* and its derivative by the uncertainty */
+    bool halts;         /* the episode enters the absorbing state */
+} phorl_charge;
+
+/* `stake` is what an episode loses by halting. */
+phorl_charge phorl_pessimism_charge(const phorl_pessimism *pessimism, double stake, double doubt);
+
+/* A smooth stand-in for the chance that `excess` is positive. It keeps rising past the edge, so
+ * that it still says which way is back. */
+phorl_charge phorl_hazard(double excess, double width);
+
+#endif

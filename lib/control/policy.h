@@ -1,0 +1,48 @@
+/* A policy: a network and a linear map from recent history to the actions. */
+#ifndef PHORL_CONTROL_POLICY_H
+#define PHORL_CONTROL_POLICY_H
+
+#include "model/model.h"
+
+typedef struct phorl_policy {
+    phorl_arena arena; /* owns the policy itself too */
+    const phorl_plant *plant;
+    phorl_history history;
+    phorl_features features;
+    int depth; /* rows of history that a step needs; at least 1 */
+    phorl_net net, linear;
+    size_t weight_count;
+    float *weights;            /* the network's, then the linear map's */
+    phorl_sensor *sensors;     /* [observations] */
+    phorl_actuator *actuators; /* [actions] */
+    json_t *report;
+} phorl_policy;
+
+/* All weights are zero, and nothing is scaled yet. The plant must outlive the policy. */
+phorl_status phorl_policy_create(const phorl_plant *plant, phorl_history history,
+                                 phorl_widths hidden, phorl_policy **policy, phorl_error *error);
+
+/* At least `history`, and as much as the plant's own lags and rate limits need. */
+phorl_history phorl_policy_history(const phorl_plant *plant, phorl_history history);
+
+/* Borrows the policy's arrays. */
+phorl_runtime phorl_policy_runtime(const phorl_policy *policy);
+
+/* Saves `*policy`, or creates and loads it if it is NULL. */
+void phorl_policy_archive(const phorl_plant *plant, phorl_policy **policy, phorl_archive *archive);
+
+uint64_t phorl_policy_fingerprint(const phorl_policy *policy);
+void phorl_policy_destroy(phorl_policy *policy);
+
+/* train.c: a pessimistic policy for a fitted model, from its completed log. */
+phorl_status phorl_policy_train(const phorl_model *model, const phorl_log *log,
+                                const phorl_options *options, phorl_policy **policy,
+                                phorl_error *error);
+
+phorl_status phorl_check_trainable(const phorl_plant *plant, phorl_error *error);
+
+/* controller.c: the policy as deployed. The model estimates the unmeasured states. */
+phorl_status phorl_controller_open(const phorl_model *model, const phorl_policy *policy,
+                                   phorl_controller **controller, phorl_error *error);
+
+#endif

@@ -1,0 +1,60 @@
+/* A tile of episodes under a policy, and the gradient of their cost.
+ *
+ * The cost of a step is minus its reward, plus the price of uncertainty, of breaking limits and of
+ * nearing a trip. An episode that trips, or whose state stops being a number, earns the halting
+ * reward from then on, which is below any in the log: ending is never a gain. */
+#ifndef PHORL_CONTROL_ROLLOUT_H
+#define PHORL_CONTROL_ROLLOUT_H
+
+#include "control/actor.h"
+#include "control/pessimism.h"
+#include "control/world.h"
+#include "plant/evaluator.h"
+
+typedef struct phorl_objective {
+    double reward_spread; /* the unit of costs */
+    double halting_reward;
+    double stake;   /* the cost of halting for good */
+    double *widths; /* [task outputs] over which an excess begins to cost */
+    double *prices; /* [task outputs] of the stop and the limits */
+    double *bounds; /* [states][2] beyond these, a state has run away */
+    phorl_pessimism pessimism;
+} phorl_objective;
+
+/* Sums over a tile's episodes. */
+typedef struct phorl_outcome {
+    double returns[PHORL_TILE];
+    double steps, ended, halted, doubt;
+    double cost;        /* what the gradient is of; only after the backward pass */
+    double *violations; /* [limits] smoothed counts of the steps outside, after a third of the way */
+} phorl_outcome;
+
+/* One thread's workspace. */
+typedef struct phorl_rollout {
+    const phorl_world *world;
+    void *work;
+    phorl_scene scene;
+    phorl_track adjoint;
+    phorl_actor actor;
+    phorl_evaluator evaluator;
+    phorl_binding task;
+    double *seeds;        /* [task outputs][PHORL_TILE] */
+    int ends[PHORL_TILE]; /* the steps that each episode lasted */
+} phorl_rollout;
+
+/* `coefficients` are the plant's, for the task. The caller checks the arena for failure. */
+phorl_rollout phorl_rollout_create(const phorl_world *world, const phorl_policy *policy,
+                                   const double *coefficients, int length, phorl_arena *arena);
+
+/* The task's outputs for the step at `time`. */
+const double *const *phorl_rollout_task(phorl_rollout *rollout, int time);
+
+void phorl_rollout_forward(phorl_rollout *rollout, const phorl_objective *objective, phorl_draw draw,
+                           phorl_outcome *outcome);
+
+/* Follows the forward pass. Only the moves of the first `learning` steps add to the gradient: the
+ * rest of the episode is their terminal value, so that slow states are not spent near the end. */
+void phorl_rollout_backward(phorl_rollout *rollout, const phorl_objective *objective, int learning,
+                            float *gradient, phorl_outcome *outcome);
+
+#endif

@@ -1,0 +1,164 @@
+#include "control/study.h"
+
+#include "base/statistics.h"
+#include "model/regression.h"
+
+#include <math.h>
+
+enum { TILES = 8, TIMES = 16 };
+
+/* A halt lasts for ever, discounted at 0.99 a step. */
+static const double HALTED_STEPS = 100;
+
+typedef struct study {
+    phorl_rollout *rollout;
+    phorl_policy *policy;
+    phorl_tally *columns; /* [width] */
+    phorl_tally *task;    /* [task outputs] */
+    phorl_examples moves; /* the features, then each action's drive */
+} study;
+
+static void tally_step(study *s, int time, const int *steps)
+{
+    const phorl_plant *plant = s->policy->plant;
+    const double *const *task = phorl_rollout_task(s->rollout, time);
+    const double *truth = phorl_track_at(&s->rollout->scene.truth, time, 0);
+    for (int lane = 0; lane < PHORL_TILE; lane++) {
+        for (int column = 0; column < plant->width && time < steps[lane]; column++)
+            if (isfinite(truth[column * PHORL_TILE + lane]))
+                phorl_tally_add(&s->columns[column], truth[column * PHORL_TILE + lane]);
+        for (int k = 0; k < plant->task.output_count && time < steps[lane]; k++)
+            if (isfinite(task[k][lane]))
+                phorl_tally_add(&s->task[k], task[k][lane]);
+    }
+}
+
+static void note_moves(study *s, int time, const int *steps)
+{
+    const phorl_policy *policy = s->policy;
+    const phorl_plant *plant = policy->plant;
+    const double *seen = phorl_track_at(&s->rollout->scene.seen, time, 0);
+    float *features = s->rollout->actor.features;
+    phorl_features_read(&policy->features, plant->width, seen, NULL, features);
+    for (int lane = 0; lane < PHORL_TILE; lane++) {
+        float *row = s->moves.rows + s->moves.count * (size_t)s->moves.width, sum = 0;
+        for (int i = 0; i < policy->features.count; i++)
+            sum += *row++ = features[i * PHORL_TILE + lane];
+        for (int i = 0; i < plant->actions.count; i++) {
+            const phorl_actuator *actuator = &policy->actuators[i];
+            double width = actuator->high - actuator->low;
+            double move = seen[(plant->actions.first + i) * PHORL_TILE + lane] - actuator->low;
+            *row++ = width > 0 ? (float)atanh(phorl_clamp(2 * move / width - 1, -0.9, 0.9)) : 0;
+        }
+        s->moves.count += time < steps[lane] && isfinite(sum);
+    }
+}
+
+static void watch(study *s, uint64_t seed, void (*observe)(study *, int, const int *))
+{
+    phorl_rollout *rollout = s->rollout;
+    int steps[PHORL_TILE], length = rollout->scene.truth.length;
+    for (uint64_t tile = 0; tile < TILES; tile++) {
+        rollout->world->demonstrate(rollout->work, (phorl_draw){seed, tile, false}, &rollout->scene, steps);
+        for (int i = 0; i < PHORL_MIN(TIMES, length); i++)
+            observe(s, i * length / PHORL_MIN(TIMES, length), steps);
+    }
+}
+
+static double spread_of(const phorl_tally *tally)
+{
+    double spread = phorl_tally_sd(tally);
+    return spread > 1e-12 * fabs(tally->mean) ? spread : tally->mean != 0 ? fabs(tally->mean) / 100 : 1;
+}
+
+static void scale_roughly(const study *s)
+{
+    const phorl_features *features = &s->policy->features;
+    for (phorl_feature *f = features->at; f < features->at + features->count; f++) {
+        f->centre = f->minus_column < 0 ? s->columns[f->column].mean : 0;
+        f->gain = 1 / spread_of(&s->columns[f->column]);
+    }
+}
+
+/* Changes get their own scale. What the policy cannot move, and never sees move, is left out. */
+static void scale_finely(const study *s)
+{
+    const phorl_policy *policy = s->policy;
+    for (int i = 0; i < policy->features.count; i++) {
+        phorl_feature *feature = &policy->features.at[i];
+        phorl_tally tally = {0};
+        for (size_t row = 0; row < s->moves.count; row++)
+            phorl_tally_add(&tally, s->moves.rows[row * (size_t)s->moves.width + (size_t)i]);
+        double spread = phorl_tally_sd(&tally);
+        if (feature->minus_column >= 0 && spread > 0)
+            feature->gain /= fmax(spread, 0.01);
+        if (feature->column >= policy->plant->inputs.first && spread == 0)
+            feature->gain = 0;
+    }
+}
+
+/* Only from the present: an operator's last move predicts the next well, but steers nothing. */
+static phorl_status imitate(const study *s, uint64_t seed, phorl_arena *arena, phorl_error *error)
+{
+    const phorl_policy *policy = s->policy;
+    int features = policy->features.count, actions = policy->net.outputs;
+    phorl_gram gram = phorl_gram_create(&s->moves, NULL, s->moves.count, arena);
+    phorl_regression regression = phorl_regression_create(gram.order, actions, arena);
+    PHORL_CHECK_MEMORY(arena, error);
+    phorl_regression_choose(&regression, gram.order - 1, 0);
+    for (int i = 0; i < features; i++)
+        if (policy->features.at[i].shift == 0 && policy->features.at[i].minus_column < 0)
+            phorl_regression_choose(&regression, i, 0.01 * (double)s->moves.count);
+    phorl_regression_solve(&regression, &gram, features, actions);
+    for (int action = 0; action < actions; action++)
+        phorl_regression_store(&regression, action, 1, &policy->linear, action,
+                               policy->weights + policy->net.weight_count);
+    phorl_random random = phorl_random_stream(seed, "policy", 0);
+    phorl_net_randomise_f32(&policy->net, policy->weights, 0.01, &random);
+    return PHORL_OK;
+}
+
+static void set_objective(const study *s, phorl_objective *objective)
+{
+    const phorl_plant *plant = s->policy->plant;
+    const phorl_tally *reward = &s->task[PHORL_TASK_REWARD];
+    objective->reward_spread = spread_of(reward);
+    objective->halting_reward = reward->low - objective->reward_spread;
+    objective->stake = HALTED_STEPS * (reward->mean - objective->halting_reward) / objective->reward_spread;
+    objective->prices[PHORL_TASK_STOP] = objective->stake;
+    for (int k = PHORL_TASK_STOP; k < plant->task.output_count; k++)
+        objective->widths[k] = 0.05 * spread_of(&s->task[k]);
+    PHORL_FOR_SPAN (state, plant->states) {
+        double reach = 1e4 * spread_of(&s->columns[state]);
+        objective->bounds[2 * state] = s->columns[state].mean - reach;
+        objective->bounds[2 * state + 1] = s->columns[state].mean + reach;
+    }
+}
+
+phorl_status phorl_study_operator(phorl_rollout *rollout, uint64_t seed, phorl_policy *policy,
+                                  phorl_objective *objective, double *reward, phorl_arena *arena,
+                                  phorl_error *error)
+{
+    const phorl_plant *plant = policy->plant;
+    int outputs = plant->task.output_count, width = policy->features.count + plant->actions.count;
+    study s = {rollout, policy, PHORL_NEW(arena, phorl_tally, plant->width),
+               PHORL_NEW(arena, phorl_tally, outputs),
+               {0, width, PHORL_NEW(arena, float, TILES *TIMES *PHORL_TILE *width)}};
+    objective->widths = PHORL_NEW(arena, double, outputs);
+    objective->prices = PHORL_NEW(arena, double, outputs);
+    objective->bounds = PHORL_NEW(arena, double, 2 * plant->states.count);
+    PHORL_CHECK_MEMORY(arena, error);
+    watch(&s, seed, tally_step);
+    for (int k = 0; k < outputs; k++)
+        if (s.task[k].count == 0)
+            return PHORL_REFUSE(error, "%s is NaN or infinite wherever the operator went",
+                                k == PHORL_TASK_REWARD ? "the reward"
+                                : k == PHORL_TASK_STOP ? "the stop condition"
+                                                       : plant->limit_names[k - PHORL_TASK_LIMITS]);
+    set_objective(&s, objective);
+    *reward = s.task[PHORL_TASK_REWARD].mean;
+    scale_roughly(&s);
+    watch(&s, seed, note_moves);
+    scale_finely(&s);
+    return imitate(&s, seed, arena, error);
+}

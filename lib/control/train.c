@@ -1,0 +1,130 @@
+/* From a fitted model to a pessimistic policy. */
+#include "control/policy.h"
+
+#include "base/json.h"
+#include "control/gradient.h"
+#include "control/imagination.h"
+
+enum { UPDATES = 200 };
+
+static bool physics_reads(const phorl_plant *plant, int column)
+{
+    return plant->callback.step || phorl_formula_reads(&plant->rates, column) ||
+           phorl_formula_reads(&plant->update, column);
+}
+
+static phorl_status set_actuators(const phorl_imagination *imagination, phorl_policy *policy,
+                                  phorl_arena *arena, phorl_error *error)
+{
+    const phorl_plant *plant = policy->plant;
+    double *moves = PHORL_NEW(arena, double, imagination->train.count);
+    PHORL_CHECK_MEMORY(arena, error);
+    PHORL_FOR_SPAN (column, plant->actions) {
+        phorl_actuator *actuator = &policy->actuators[column - plant->actions.first];
+        const phorl_quantity *action = &plant->quantities[column];
+        const phorl_tally *logged = &imagination->profiles[column].level;
+        for (size_t i = 0; i < imagination->train.count; i++)
+            moves[i] = phorl_log_row(imagination->log, imagination->train.at[i].row)[column];
+        actuator->low = action->has_range ? action->low : logged->low;
+        actuator->high = action->has_range ? action->high : logged->high;
+        actuator->usual = phorl_clamp(phorl_quantile(moves, imagination->train.count, 0.5),
+                                      actuator->low, actuator->high);
+        if (logged->low == logged->high && !physics_reads(plant, column)) {
+            actuator->low = actuator->high = actuator->usual;
+            PHORL_NOTE(policy->report,
+                       "neither the log nor the physics shows what %s does, so it stays at %g",
+                       action->name, actuator->usual);
+        }
+    }
+    return PHORL_OK;
+}
+
+static void start_sensors(const phorl_imagination *imagination, phorl_policy *policy)
+{
+    const phorl_plant *plant = policy->plant;
+    for (phorl_sensor *sensor = policy->sensors; sensor < policy->sensors + plant->observation_count; sensor++) {
+        const phorl_quantity *declared = &plant->quantities[sensor->column];
+        const phorl_tally *logged = &imagination->profiles[sensor->column].level;
+        sensor->low = declared->has_range ? fmin(declared->low, logged->low) : logged->low;
+        sensor->high = declared->has_range ? fmax(declared->high, logged->high) : logged->high;
+    }
+}
+
+/* Feedback learned inside a range still points the right way well outside it, and beats holding
+ * still there. A target that was never trained for has no such excuse. */
+static void add_margins(const phorl_imagination *imagination, phorl_policy *policy)
+{
+    const phorl_plant *plant = policy->plant;
+    for (phorl_sensor *sensor = policy->sensors; sensor < policy->sensors + plant->observation_count; sensor++) {
+        double width = sensor->high - sensor->low, size = imagination->profiles[sensor->column].size;
+        double margin = sensor->column >= plant->setpoints.first ? fmax(width / 4, size / 100)
+                                                                 : 2 * fmax(width, 5 * size);
+        sensor->low -= margin;
+        sensor->high += margin;
+    }
+}
+
+/* The last part of a rollout only values what came before, and must cover the plant's answer. */
+static phorl_status plan(const phorl_imagination *imagination, phorl_gradient_settings *settings,
+                         phorl_arena *arena, phorl_error *error)
+{
+    const phorl_policy_settings *given = &imagination->model->plant->policy;
+    int horizon = given->horizon, response = 0;
+    if (horizon == PHORL_AUTO) {
+        PHORL_TRY(phorl_response_time(imagination, arena, &response, error));
+        horizon = (int)phorl_clamp(4 * response, 40, 240);
+    }
+    *settings = (phorl_gradient_settings){
+        .stage = "training the controller",
+        .updates = given->steps == PHORL_AUTO ? UPDATES : given->steps,
+        .batch = given->batch,
+        .horizon = horizon,
+        .learning = horizon - horizon / 3,
+        .rate = given->rate,
+        .stops_early = given->steps == PHORL_AUTO,
+        .pessimism = {given->algo, given->pessimism, imagination->model->threshold},
+    };
+    return PHORL_OK;
+}
+
+static phorl_status train(const phorl_model *model, const phorl_log *log,
+                          const phorl_options *options, phorl_policy *policy, phorl_arena *arena,
+                          phorl_error *error)
+{
+    phorl_imagination imagination;
+    phorl_gradient_settings settings;
+    PHORL_TRY(phorl_imagination_init(&imagination, model, log, arena, error));
+    PHORL_TRY(plan(&imagination, &settings, arena, error));
+    PHORL_TRY(set_actuators(&imagination, policy, arena, error));
+    start_sensors(&imagination, policy);
+    json_object_set_new(policy->report, "algo", json_string(phorl_algorithm_names[model->plant->policy.algo]));
+    phorl_world world = phorl_imagination_world(&imagination);
+    PHORL_TRY(phorl_policy_gradient(&world, model->coefficients, &settings, options, policy, error));
+    add_margins(&imagination, policy);
+    return PHORL_OK;
+}
+
+phorl_status phorl_policy_train(const phorl_model *model, const phorl_log *log,
+                                const phorl_options *options, phorl_policy **policy,
+                                phorl_error *error)
+{
+    const phorl_plant *plant = model->plant;
+    PHORL_TRY(phorl_check_trainable(plant, error));
+    PHORL_TRY(phorl_policy_create(plant, phorl_policy_history(plant, model->history),
+                                  plant->policy.hidden, policy, error));
+    phorl_arena arena = {0};
+    phorl_status status = train(model, log, options, *policy, &arena, error);
+    phorl_arena_free(&arena);
+    if (status != PHORL_OK) {
+        phorl_policy_destroy(*policy);
+        *policy = NULL;
+    }
+    return status;
+}
+
+phorl_status phorl_check_trainable(const phorl_plant *plant, phorl_error *error)
+{
+    if (plant->actions.count == 0 || !plant->has_reward)
+        return PHORL_REFUSE(error, "a controller needs `actions` and a `reward` in the plant file");
+    return PHORL_OK;
+}

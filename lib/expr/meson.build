@@ -1,0 +1,1 @@
+lib_sources += files('derive.c', 'formula.c', 'graph.c', 'parse.c', 'program.c')

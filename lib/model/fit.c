@@ -1,0 +1,161 @@
+#include "model/fitting.h"
+
+#include "base/json.h"
+
+enum { FEWEST_TRANSITIONS = 20 };
+
+static phorl_status check_plant(const phorl_plant *plant, phorl_error *error)
+{
+    for (int h = 0; h < plant->hidden_count; h++) {
+        const phorl_quantity *state = &plant->quantities[plant->hidden[h]];
+        if (state->dynamics == PHORL_NO_EQUATION && !plant->callback.step)
+            return PHORL_REFUSE(error, "%s'%s' is not measured, so it needs an equation",
+                                state->place, state->name);
+        if (!state->has_initial)
+            return PHORL_REFUSE(error, "%s'%s' is not measured, so it needs an `initial` guess",
+                                state->place, state->name);
+    }
+    return PHORL_OK;
+}
+
+static phorl_status check_size(const phorl_fitting *fitting, int depth)
+{
+    const phorl_log *log = fitting->log;
+    const phorl_split *split = &fitting->split;
+    size_t usable = phorl_count_places(log, log->segments, log->segment_count, depth);
+    if (usable >= UINT32_MAX)
+        return PHORL_REFUSE(fitting->error, "a fit takes at most %u transitions", UINT32_MAX - 1);
+    if (usable < FEWEST_TRANSITIONS ||
+        (split->train && (phorl_count_places(log, split->train, split->train_count, depth) < 2 ||
+                          phorl_count_places(log, split->held, split->held_count, depth) < 1)))
+        return PHORL_REFUSE(fitting->error,
+                            "the log is too short: it has %zu transitions with the %d rows of "
+                            "history that the lags need, and a fit needs at least %d",
+                            usable, depth, FEWEST_TRANSITIONS);
+    return PHORL_OK;
+}
+
+phorl_status phorl_refresh(phorl_fitting *fitting)
+{
+    phorl_model *model = fitting->model;
+    int threads = fitting->options->threads;
+    /* The sub-steps are measured at the estimated states, which in turn need enough sub-steps. */
+    int before = 0;
+    do {
+        before = model->substeps;
+        PHORL_TRY(phorl_model_complete(model, fitting->log, threads, fitting->error));
+        PHORL_TRY(phorl_model_choose_substeps(model, fitting->log, fitting->error));
+    } while (model->plant->hidden_count > 0 && model->substeps > before);
+    if (model->substeps != before)
+        PHORL_TRY(phorl_model_complete(model, fitting->log, threads, fitting->error));
+    PHORL_TRY(phorl_check_physics(model, fitting->log, threads, fitting->error));
+    fitting->profiles = phorl_profile_log(model->plant, fitting->log, fitting->split.train,
+                                          fitting->split.train_count, fitting->arena);
+    PHORL_CHECK_MEMORY(fitting->arena, fitting->error);
+    return PHORL_OK;
+}
+
+static void note_constants(const phorl_fitting *fitting)
+{
+    const phorl_plant *plant = fitting->model->plant;
+    for (int column = 0; column < plant->setpoints.first; column++) {
+        const phorl_tally *level = &fitting->profiles[column].level;
+        if (level->low == level->high && !plant->quantities[column].hidden)
+            PHORL_NOTE(fitting->model->report,
+                       "%s is constant at %g in the log, so nothing is learned about it",
+                       plant->quantities[column].name, level->low);
+    }
+}
+
+static phorl_status prepare_lessons(const phorl_fitting *fitting, phorl_lesson *lessons)
+{
+    const phorl_model *model = fitting->model;
+    const phorl_split *split = &fitting->split;
+    phorl_arena *arena = fitting->arena;
+    phorl_places train = phorl_list_places(fitting->log, split->train, split->train_count,
+                                           model->depth, SIZE_MAX, arena);
+    phorl_places held = phorl_list_places(fitting->log, split->held, split->held_count, model->depth,
+                                          SIZE_MAX, arena);
+    for (int member = 0; member < model->members; member++) {
+        phorl_lesson *lesson = &lessons[member];
+        int set = phorl_member_set(model, member);
+        *lesson = lessons[0];
+        if (member == 0 || set > 0) {
+            PHORL_TRY(phorl_gather_examples(fitting, model, set, train, arena, &lesson->train));
+            PHORL_TRY(phorl_gather_examples(fitting, model, set, held, arena, &lesson->held));
+        }
+        lesson->sample = PHORL_NEW(arena, uint32_t, train.count);
+        PHORL_CHECK_MEMORY(arena, fitting->error);
+        phorl_random random = phorl_random_stream(model->seed, "bootstrap", (uint64_t)member);
+        for (size_t i = 0; i < train.count; i++)
+            lesson->sample[i] = (uint32_t)phorl_random_below(&random, train.count);
+    }
+    return PHORL_OK;
+}
+
+static void record_range(const phorl_model *model, const phorl_examples *examples)
+{
+    const float *row = examples->rows;
+    for (size_t i = 0; i < examples->count; i++, row += examples->width)
+        for (int k = 0; k < model->features.count; k++) {
+            model->low[k] = PHORL_MIN(model->low[k], row[k]);
+            model->high[k] = PHORL_MAX(model->high[k], row[k]);
+        }
+}
+
+/* Far from the data, the members differ by about the size of what the linear map left. */
+static void spread_offsets(const phorl_model *model)
+{
+    phorl_random random = phorl_random_stream(model->seed, "offsets", 0);
+    for (int target = 0; target < model->targets; target++) {
+        double draws[PHORL_MAX_MEMBERS];
+        phorl_tally tally = {0};
+        for (int member = 0; member < model->members; member++)
+            phorl_tally_add(&tally, draws[member] = phorl_random_normal(&random));
+        for (int member = 0; member < model->members; member++)
+            phorl_member_offsets(model, member)[target] =
+                (float)(PHORL_REMAINDER_SIZE * (draws[member] - tally.mean) / phorl_tally_sd(&tally));
+    }
+}
+
+static phorl_status fit_ensemble(phorl_fitting *fitting)
+{
+    phorl_model *model = fitting->model;
+    phorl_lesson lessons[PHORL_MAX_MEMBERS] = {0};
+    phorl_history history;
+    PHORL_TRY(phorl_choose_history(fitting, &history));
+    PHORL_TRY(phorl_model_shape(model, history, fitting->error));
+    PHORL_TRY(check_size(fitting, model->depth));
+    PHORL_TRY(phorl_standardise(fitting, model));
+    PHORL_TRY(prepare_lessons(fitting, lessons));
+    record_range(model, &lessons->train);
+    spread_offsets(model);
+    PHORL_TRY(phorl_fit_linear(fitting, lessons));
+    return phorl_train_residual(fitting, lessons);
+}
+
+static phorl_status fit(phorl_fitting *fitting)
+{
+    const phorl_model *model = fitting->model;
+    const phorl_plant *plant = model->plant;
+    PHORL_TRY(check_plant(plant, fitting->error));
+    PHORL_TRY(check_size(fitting, plant->depth));
+    PHORL_TRY(phorl_log_split(fitting->log, plant->model.held_out, model->seed, fitting->arena,
+                              &fitting->split, fitting->error));
+    PHORL_TRY(check_size(fitting, plant->depth));
+    PHORL_TRY(phorl_refresh(fitting));
+    note_constants(fitting);
+    PHORL_TRY(phorl_calibrate(fitting));
+    PHORL_TRY(fit_ensemble(fitting));
+    return phorl_finish_fit(fitting);
+}
+
+phorl_status phorl_model_fit(phorl_model *model, phorl_log *log, const phorl_options *options,
+                             phorl_error *error)
+{
+    phorl_arena arena = {0};
+    model->seed = options->seed;
+    phorl_status status = fit(&(phorl_fitting){model, log, options, error, .arena = &arena});
+    phorl_arena_free(&arena);
+    return status;
+}

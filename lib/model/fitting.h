@@ -1,0 +1,54 @@
+/* The stages of a fit, and what they share. Nothing outside lib/model includes this. */
+#ifndef PHORL_MODEL_FITTING_H
+#define PHORL_MODEL_FITTING_H
+
+#include "model/regression.h"
+#include "model/survey.h"
+
+typedef struct phorl_fitting {
+    phorl_model *model;
+    phorl_log *log;
+    const phorl_options *options;
+    phorl_error *error;
+    phorl_arena *arena; /* freed when the fit ends */
+    phorl_split split;
+    phorl_profile *profiles; /* [width] of the training pieces */
+} phorl_fitting;
+
+/* One member's data. Members that share their coefficients share the examples too. */
+typedef struct phorl_lesson {
+    phorl_examples train, held;
+    uint32_t *sample; /* [train.count] the bootstrap sample of rows */
+} phorl_lesson;
+
+/* calibrate.c: fits the parameters, learned terms and observer, and chooses the sub-steps. */
+phorl_status phorl_calibrate(phorl_fitting *fitting);
+
+/* After the model's physics has changed: sub-steps, estimates, the check for NaN, profiles. */
+phorl_status phorl_refresh(phorl_fitting *fitting);
+
+/* learned.c: scales each learned term to its arguments and its effect, and draws its weights. */
+phorl_status phorl_start_learned(phorl_fitting *fitting);
+
+/* examples.c. `model` is the fitting's own, or a trial with another history. */
+phorl_status phorl_standardise(const phorl_fitting *fitting, phorl_model *model);
+phorl_status phorl_gather_examples(const phorl_fitting *fitting, const phorl_model *model, int set,
+                                   phorl_places places, phorl_arena *arena,
+                                   phorl_examples *examples);
+
+/* history.c */
+phorl_status phorl_choose_history(const phorl_fitting *fitting, phorl_history *history);
+
+/* linear.c: fits each member's linear map, and rescales the targets to the size of what it leaves. */
+phorl_status phorl_fit_linear(const phorl_fitting *fitting, const phorl_lesson *lessons);
+
+/* What the linear map leaves has this root mean square, which the variance bounds suit. */
+#define PHORL_REMAINDER_SIZE (1.0 / 3)
+
+/* residual.c */
+phorl_status phorl_train_residual(const phorl_fitting *fitting, const phorl_lesson *lessons);
+
+/* score.c: the noise, the threshold, and the errors on the held-out pieces. */
+phorl_status phorl_finish_fit(const phorl_fitting *fitting);
+
+#endif

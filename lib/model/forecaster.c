@@ -1,0 +1,308 @@
+#include "model/forecaster.h"
+
+#include "nn/gaussian.h"
+
+#include <math.h>
+
+/* The gate is a bell of this width, in the features' standard deviations beyond their range. */
+static const float FADE_WIDTH = 1.5F;
+
+#define TILES(arena, type, count) PHORL_NEW(arena, type, (size_t)(count)*PHORL_TILE)
+
+static phorl_viewpoint create_viewpoint(const phorl_model *model, int set, phorl_arena *arena)
+{
+    phorl_viewpoint view = {
+        .stepper = phorl_stepper_create(model->plant, model->substeps, arena),
+        .physics = TILES(arena, double, model->plant->states.count),
+        .physics_adjoint = TILES(arena, double, model->plant->states.count),
+        .features = TILES(arena, float, model->features.count),
+        .features_adjoint = TILES(arena, float, model->features.count),
+        .gate = TILES(arena, float, 1),
+        .gate_adjoint = TILES(arena, float, 1),
+    };
+    if (!arena->failed)
+        phorl_evaluator_use(&view.stepper.evaluator, phorl_coefficient_set(model, set));
+    return view;
+}
+
+phorl_forecaster phorl_forecaster_create(const phorl_model *model, phorl_arena *arena)
+{
+    size_t scratch = PHORL_MAX(model->net.scratch_count, model->linear.scratch_count);
+    phorl_forecaster forecaster = {
+        .model = model,
+        .viewpoints = PHORL_NEW(arena, phorl_viewpoint, model->coefficient_sets),
+        .opinions = PHORL_NEW(arena, phorl_opinion, model->members),
+        .mean = TILES(arena, double, model->targets),
+        .disagreement = TILES(arena, double, 1),
+        .residual_adjoint = TILES(arena, double, model->targets),
+        .direct = TILES(arena, float, model->targets),
+        .seed = TILES(arena, float, 2 * model->targets),
+        .pulled = TILES(arena, float, model->features.count),
+        .scratch = PHORL_NEW(arena, float, PHORL_MAX(scratch, model->linear.memory_count)),
+    };
+    for (int set = 0; set < model->coefficient_sets && !arena->failed; set++)
+        forecaster.viewpoints[set] = create_viewpoint(model, set, arena);
+    for (int member = 0; member < model->members && !arena->failed; member++)
+        forecaster.opinions[member] = (phorl_opinion){
+            PHORL_NEW(arena, float, model->net.memory_count),
+            TILES(arena, float, 2 * model->targets), TILES(arena, double, model->targets)};
+    return forecaster;
+}
+
+static phorl_viewpoint *viewpoint_of(const phorl_forecaster *forecaster, int member)
+{
+    return &forecaster->viewpoints[member < 0 ? 0 : phorl_member_set(forecaster->model, member)];
+}
+
+static float beyond(float value, float low, float high)
+{
+    float inside = value < low ? low : value;
+    return value - (inside > high ? high : inside);
+}
+
+static void look(const phorl_model *model, phorl_viewpoint *view, const double *now)
+{
+    phorl_physics_step(&view->stepper, now, view->physics);
+    phorl_features_read(&model->features, model->plant->width, now, view->physics, view->features);
+    float squares[PHORL_TILE] = {0};
+    for (int i = 0; i < model->features.count; i++) {
+        float low = model->low[i], high = model->high[i];
+        for (int lane = 0; lane < PHORL_TILE; lane++) {
+            float excess = beyond(view->features[i * PHORL_TILE + lane], low, high);
+            squares[lane] += excess * excess;
+        }
+    }
+    for (int lane = 0; lane < PHORL_TILE; lane++)
+        view->gate[lane] =
+            squares[lane] > 0 ? expf(-squares[lane] / (2 * FADE_WIDTH * FADE_WIDTH)) : 1;
+}
+
+static void opine(phorl_forecaster *forecaster, int member, bool remember)
+{
+    const phorl_model *model = forecaster->model;
+    const phorl_viewpoint *view = viewpoint_of(forecaster, member);
+    const phorl_opinion *opinion = &forecaster->opinions[member];
+    (remember ? phorl_net_forward_f32 : phorl_net_infer_f32)(
+        &model->net, phorl_member_net(model, member), view->features, opinion->memory,
+        opinion->output);
+    phorl_net_infer_f32(&model->linear, phorl_member_linear(model, member), view->features,
+                        forecaster->scratch, forecaster->direct);
+    for (int target = 0, at = 0; target < model->targets; target++, at += PHORL_TILE) {
+        float offset = phorl_member_offsets(model, member)[target];
+        double centre = model->centre[target], scale = model->scale[target];
+        const float *direct = forecaster->direct + at, *output = opinion->output + at;
+        double *restrict residual = opinion->residual + at;
+        for (int lane = 0; lane < PHORL_TILE; lane++)
+            residual[lane] =
+                centre + scale * (direct[lane] + offset + view->gate[lane] * (output[lane] - offset));
+    }
+}
+
+/* Where a target's value goes, from the current row. */
+static ptrdiff_t target_offset(const phorl_plant *plant, int target)
+{
+    int column = phorl_target_column(plant, target);
+    return phorl_offset(plant->width, column, column != plant->reward);
+}
+
+static void add_scaled(double *restrict sum, const double *restrict lanes, double factor)
+{
+    for (int lane = 0; lane < PHORL_TILE; lane++)
+        sum[lane] += factor * lanes[lane];
+}
+
+void phorl_forecaster_perturb(const phorl_forecaster *forecaster, const double *surprise,
+                              double *now)
+{
+    const phorl_model *model = forecaster->model;
+    const phorl_plant *plant = model->plant;
+    int measured = phorl_measured_count(plant);
+    for (int target = 0; target < model->targets; target++, surprise += PHORL_TILE) {
+        phorl_lanes_add(now + target_offset(plant, target), surprise, 1);
+        for (int h = 0; h < plant->hidden_count && target < measured; h++)
+            add_scaled(now + phorl_offset(plant->width, plant->hidden[h], 1), surprise,
+                       model->observer_gain[h * measured + target]);
+    }
+}
+
+void phorl_forecaster_step(phorl_forecaster *forecaster, int member, double *now)
+{
+    const phorl_plant *plant = forecaster->model->plant;
+    phorl_viewpoint *view = viewpoint_of(forecaster, member);
+    look(forecaster->model, view, now);
+    phorl_lanes_copy(now + phorl_offset(plant->width, 0, 1), view->physics, plant->states.count);
+    phorl_lanes_fill(now + plant->reward * PHORL_TILE, 0, 1);
+    if (member == PHORL_PHYSICS_ALONE)
+        return;
+    opine(forecaster, member, false);
+    phorl_forecaster_perturb(forecaster, forecaster->opinions[member].residual, now);
+}
+
+const float *phorl_forecaster_variance(phorl_forecaster *forecaster, int member)
+{
+    const phorl_model *model = forecaster->model;
+    phorl_gaussian_variance(&model->net, phorl_member_bounds(model, member),
+                            forecaster->opinions[member].output, forecaster->direct);
+    return forecaster->direct;
+}
+
+/* A member's prediction of one target, less the lanes in `minus`. */
+static void deviation(const phorl_forecaster *forecaster, int member, int target,
+                      const double *minus, double *restrict lanes)
+{
+    const phorl_plant *plant = forecaster->model->plant;
+    const double *residual = forecaster->opinions[member].residual + target * PHORL_TILE;
+    for (int lane = 0; lane < PHORL_TILE; lane++)
+        lanes[lane] = residual[lane] - minus[lane];
+    int column = phorl_target_column(plant, target);
+    if (column != plant->reward)
+        phorl_lanes_add(lanes, viewpoint_of(forecaster, member)->physics + column * PHORL_TILE, 1);
+}
+
+/* The weight of a target's squared deviations in the squared disagreement. */
+static double spread_weight(const phorl_model *model, int target)
+{
+    return 1 / (model->typical[target] * model->typical[target] * model->targets *
+                (model->members - 1));
+}
+
+static void measure_disagreement(phorl_forecaster *forecaster)
+{
+    static const double nothing[PHORL_TILE] = {0};
+    const phorl_model *model = forecaster->model;
+    double lanes[PHORL_TILE], squares[PHORL_TILE] = {0};
+    phorl_lanes_fill(forecaster->mean, 0, model->targets);
+    for (int target = 0; target < model->targets; target++) {
+        double *mean = forecaster->mean + target * PHORL_TILE, weight = spread_weight(model, target);
+        for (int member = 0; member < model->members; member++) {
+            deviation(forecaster, member, target, nothing, lanes);
+            add_scaled(mean, lanes, 1.0 / model->members);
+        }
+        for (int member = 0; member < model->members; member++) {
+            deviation(forecaster, member, target, mean, lanes);
+            for (int lane = 0; lane < PHORL_TILE; lane++)
+                squares[lane] += weight * lanes[lane] * lanes[lane];
+        }
+    }
+    for (int lane = 0; lane < PHORL_TILE; lane++)
+        forecaster->disagreement[lane] = sqrt(squares[lane] + 1e-18);
+}
+
+void phorl_forecaster_consult(phorl_forecaster *forecaster, const double *now)
+{
+    const phorl_model *model = forecaster->model;
+    for (int set = phorl_member_set(model, 0); set < model->coefficient_sets; set++)
+        look(model, &forecaster->viewpoints[set], now);
+    for (int member = 0; member < model->members; member++)
+        opine(forecaster, member, true);
+    measure_disagreement(forecaster);
+}
+
+/* Seeds a member's residual and physics from the disagreement. `weights` are divided by it. */
+static void seed_from_disagreement(phorl_forecaster *forecaster, int member, const double *weights)
+{
+    const phorl_model *model = forecaster->model;
+    for (int target = 0; target < model->targets; target++) {
+        double *lanes = forecaster->residual_adjoint + target * PHORL_TILE;
+        double weight = spread_weight(model, target);
+        deviation(forecaster, member, target, forecaster->mean + target * PHORL_TILE, lanes);
+        for (int lane = 0; lane < PHORL_TILE; lane++)
+            lanes[lane] *= weight * weights[lane];
+        int column = phorl_target_column(model->plant, target);
+        if (column != model->plant->reward && model->coefficient_sets > 1)
+            phorl_lanes_add(viewpoint_of(forecaster, member)->physics_adjoint + column * PHORL_TILE,
+                            lanes, 1);
+    }
+}
+
+static void seed_from_step(phorl_forecaster *forecaster, int member, const double *adjoint)
+{
+    const phorl_model *model = forecaster->model;
+    const phorl_plant *plant = model->plant;
+    int measured = phorl_measured_count(plant);
+    phorl_lanes_add(viewpoint_of(forecaster, member)->physics_adjoint,
+                    adjoint + phorl_offset(plant->width, 0, 1), plant->states.count);
+    for (int target = 0; target < model->targets; target++) {
+        double *lanes = forecaster->residual_adjoint + target * PHORL_TILE;
+        phorl_lanes_add(lanes, adjoint + target_offset(plant, target), 1);
+        for (int h = 0; h < plant->hidden_count && target < measured; h++)
+            add_scaled(lanes, adjoint + phorl_offset(plant->width, plant->hidden[h], 1),
+                       model->observer_gain[h * measured + target]);
+    }
+}
+
+static void pull(phorl_forecaster *forecaster, const phorl_net *net, const float *weights,
+                 const float *memory, const float *seed, phorl_viewpoint *view)
+{
+    phorl_net_backward_f32(net, weights, view->features, memory, seed, forecaster->scratch, NULL,
+                           forecaster->pulled);
+    float *restrict sum = view->features_adjoint;
+    for (int i = 0; i < net->inputs * PHORL_TILE; i++)
+        sum[i] += forecaster->pulled[i];
+}
+
+static void opine_adjoint(phorl_forecaster *forecaster, int member)
+{
+    const phorl_model *model = forecaster->model;
+    phorl_viewpoint *view = viewpoint_of(forecaster, member);
+    const phorl_opinion *opinion = &forecaster->opinions[member];
+    for (int target = 0, at = 0; target < model->targets; target++, at += PHORL_TILE) {
+        float offset = phorl_member_offsets(model, member)[target];
+        double scale = model->scale[target];
+        float *restrict direct = forecaster->direct + at, *restrict seed = forecaster->seed + at;
+        float *restrict gate_adjoint = view->gate_adjoint;
+        for (int lane = 0; lane < PHORL_TILE; lane++) {
+            direct[lane] = (float)(scale * forecaster->residual_adjoint[at + lane]);
+            seed[lane] = direct[lane] * view->gate[lane];
+            gate_adjoint[lane] += direct[lane] * (opinion->output[at + lane] - offset);
+        }
+    }
+    pull(forecaster, &model->net, phorl_member_net(model, member), opinion->memory,
+         forecaster->seed, view);
+    pull(forecaster, &model->linear, phorl_member_linear(model, member), opinion->memory,
+         forecaster->direct, view);
+}
+
+/* Leaves the viewpoint's own adjoints at zero, ready for the next step. */
+static void look_adjoint(const phorl_model *model, phorl_viewpoint *view, const double *now,
+                         double *adjoint)
+{
+    const phorl_plant *plant = model->plant;
+    float slopes[PHORL_TILE];
+    for (int lane = 0; lane < PHORL_TILE; lane++)
+        slopes[lane] = -view->gate_adjoint[lane] * view->gate[lane] / (FADE_WIDTH * FADE_WIDTH);
+    for (int i = 0; i < model->features.count; i++) {
+        float low = model->low[i], high = model->high[i];
+        float *restrict sum = view->features_adjoint + i * PHORL_TILE;
+        for (int lane = 0; lane < PHORL_TILE; lane++)
+            sum[lane] += slopes[lane] * beyond(view->features[i * PHORL_TILE + lane], low, high);
+    }
+    phorl_features_adjoint(&model->features, plant->width, view->features_adjoint, adjoint,
+                           view->physics_adjoint);
+    phorl_physics_adjoint(&view->stepper, now, view->physics_adjoint, adjoint);
+    phorl_lanes_fill(view->physics_adjoint, 0, plant->states.count);
+    memset(view->features_adjoint, 0, sizeof(float) * PHORL_TILE * (size_t)model->features.count);
+    memset(view->gate_adjoint, 0, sizeof(float) * PHORL_TILE);
+}
+
+void phorl_forecaster_adjoint(phorl_forecaster *forecaster, int member, const double *now,
+                              const double *weights, double *adjoint)
+{
+    const phorl_model *model = forecaster->model;
+    double shares[PHORL_TILE];
+    bool any = false;
+    for (int lane = 0; lane < PHORL_TILE; lane++) {
+        shares[lane] = weights[lane] / forecaster->disagreement[lane];
+        any |= weights[lane] != 0;
+    }
+    for (int other = 0; other < model->members; other++) {
+        if (other != member && !any)
+            continue;
+        seed_from_disagreement(forecaster, other, shares);
+        if (other == member)
+            seed_from_step(forecaster, member, adjoint);
+        opine_adjoint(forecaster, other);
+    }
+    for (int set = phorl_member_set(model, 0); set < model->coefficient_sets; set++)
+        look_adjoint(model, &forecaster->viewpoints[set], now, adjoint);
+}

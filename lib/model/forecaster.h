@@ -1,0 +1,59 @@
+/* Stepping a model on a track, and the adjoint of a step. One forecaster serves one thread. */
+#ifndef PHORL_MODEL_FORECASTER_H
+#define PHORL_MODEL_FORECASTER_H
+
+#include "model/model.h"
+#include "plant/physics.h"
+
+/* What the members that share one set of coefficients see. Arrays are tiles. */
+typedef struct phorl_viewpoint {
+    phorl_stepper stepper;
+    double *physics, *physics_adjoint;  /* [states] */
+    float *features, *features_adjoint; /* [features] */
+    float *gate, *gate_adjoint;         /* [1] */
+} phorl_viewpoint;
+
+/* One member's answer. Arrays are tiles. */
+typedef struct phorl_opinion {
+    float *memory;
+    float *output;    /* [2 * targets] of the network */
+    double *residual; /* [targets] in plant units */
+} phorl_opinion;
+
+typedef struct phorl_forecaster {
+    const phorl_model *model;
+    phorl_viewpoint *viewpoints; /* [coefficient_sets] */
+    phorl_opinion *opinions;     /* [members] */
+    double *mean;                /* [targets] of the members' predictions */
+    /* [1] The members' spread, in typical steps: its root mean square over the targets. */
+    double *disagreement;
+    double *residual_adjoint;        /* [targets] */
+    float *direct, *seed, *pulled, *scratch; /* temporaries */
+} phorl_forecaster;
+
+/* In place of a member: the fitted physics with no residual. */
+enum { PHORL_PHYSICS_ALONE = -1 };
+
+/* The caller checks the arena for failure. */
+phorl_forecaster phorl_forecaster_create(const phorl_model *model, phorl_arena *arena);
+
+/* Writes the states of the row after `now`, and the reward of `now` if it is logged. */
+void phorl_forecaster_step(phorl_forecaster *forecaster, int member, double *now);
+
+/* Follows a step: adds a surprise [targets][PHORL_TILE], such as noise, to its result. */
+void phorl_forecaster_perturb(const phorl_forecaster *forecaster, const double *surprise,
+                              double *now);
+
+/* Follows a step: that member's variance of the noise, [targets][PHORL_TILE], in units of the
+ * square of the model's scale. */
+const float *phorl_forecaster_variance(phorl_forecaster *forecaster, int member);
+
+/* Asks every member about the step from `now`, for the mean and the disagreement. */
+void phorl_forecaster_consult(phorl_forecaster *forecaster, const double *now);
+
+/* Follows a consultation. `adjoint` is the current row of the adjoint track. Adds the adjoint of
+ * one member's step, and `weights` [PHORL_TILE] times that of the disagreement. */
+void phorl_forecaster_adjoint(phorl_forecaster *forecaster, int member, const double *now,
+                              const double *weights, double *adjoint);
+
+#endif

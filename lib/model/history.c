@@ -1,0 +1,125 @@
+/* Chooses how many past samples the residual sees, by the held-out error of linear fits. They are
+ * instant, and a dead time or a lag shows in them whatever else is nonlinear. */
+#include "model/fitting.h"
+
+#include <math.h>
+
+enum { LONGEST_STATES = 8, LONGEST_MOVES = 32, MAX_FEATURES = 600, MAX_ROWS = 16384 };
+
+static const int lengths[] = {0, 1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 20, 24, LONGEST_MOVES};
+
+typedef struct search {
+    const phorl_model *trial; /* with the longest history */
+    phorl_gram train, held;
+    phorl_regression regression;
+} search;
+
+static bool within(const phorl_plant *plant, const phorl_feature *feature, phorl_history history)
+{
+    int lag = -PHORL_MIN(feature->shift, feature->minus_shift);
+    return lag <= (feature->column < plant->states.count ? history.states : history.moves);
+}
+
+/* The sum over the targets of the logarithm of the held-out error. */
+static double score(search *s, phorl_history history)
+{
+    const phorl_features *features = &s->trial->features;
+    s->regression.count = 0;
+    phorl_regression_choose(&s->regression, s->train.order - 1, 0);
+    for (int i = 0; i < features->count; i++)
+        if (within(s->trial->plant, &features->at[i], history))
+            phorl_regression_choose(&s->regression, i, 1e-6 * phorl_gram_rows(&s->train));
+    phorl_regression_solve(&s->regression, &s->train, features->count, s->trial->targets);
+    double sum = 0;
+    for (int target = 0; target < s->trial->targets; target++) {
+        /* An error of a hundredth of a step is not worth a longer history. */
+        double floor = 0.01 * s->trial->typical[target] / s->trial->scale[target];
+        sum += log(phorl_regression_error(&s->regression, &s->held, features->count, target) +
+                   floor * floor);
+    }
+    return sum;
+}
+
+/* A longer history must win by more than chance would let it. */
+static void tune(search *s, phorl_history *history, int *length, int longest)
+{
+    double margin = sqrt(s->trial->targets) * (0.015 + 4 / phorl_gram_rows(&s->held));
+    double best = INFINITY;
+    int chosen = 0;
+    for (int i = 0; i < PHORL_COUNT(lengths) && lengths[i] <= longest; i++) {
+        *length = lengths[i];
+        double value = score(s, *history);
+        if (value < best - margin) {
+            best = value;
+            chosen = lengths[i];
+        }
+    }
+    *length = chosen;
+}
+
+/* The longest history that leaves most transitions usable, and enough of them for each feature. */
+static phorl_history longest_history(const phorl_fitting *fitting)
+{
+    const phorl_plant *plant = fitting->model->plant;
+    const phorl_split *split = &fitting->split;
+    size_t train = phorl_count_places(fitting->log, split->train, split->train_count, plant->depth);
+    size_t held = phorl_count_places(fitting->log, split->held, split->held_count, plant->depth);
+    phorl_history longest = {0};
+    for (int i = 1; i < PHORL_COUNT(lengths); i++) {
+        phorl_history longer = {PHORL_MIN(lengths[i], LONGEST_STATES), lengths[i]};
+        phorl_features counted = {0};
+        phorl_features_add_history(&counted, plant, longer);
+        if (counted.count > MAX_FEATURES || 4 * (size_t)counted.count > train ||
+            phorl_count_places(fitting->log, split->train, split->train_count, lengths[i]) < 0.7 * train ||
+            phorl_count_places(fitting->log, split->held, split->held_count, lengths[i]) < 0.5 * held)
+            break;
+        longest = longer;
+    }
+    return longest;
+}
+
+static phorl_status gram_of(const phorl_fitting *fitting, phorl_model *trial,
+                            const phorl_segment *pieces, size_t count, phorl_gram *gram)
+{
+    phorl_places places =
+        phorl_list_places(fitting->log, pieces, count, trial->depth, MAX_ROWS, &trial->arena);
+    phorl_examples examples;
+    PHORL_TRY(phorl_gather_examples(fitting, trial, 0, places, &trial->arena, &examples));
+    *gram = phorl_gram_create(&examples, NULL, examples.count, &trial->arena);
+    return PHORL_OK;
+}
+
+static phorl_status search_with(const phorl_fitting *fitting, phorl_model *trial,
+                                phorl_history *history)
+{
+    const phorl_split *split = &fitting->split;
+    phorl_history longest = longest_history(fitting);
+    search s = {.trial = trial};
+    PHORL_TRY(phorl_model_shape(trial, longest, fitting->error));
+    PHORL_TRY(phorl_standardise(fitting, trial));
+    PHORL_TRY(gram_of(fitting, trial, split->train, split->train_count, &s.train));
+    PHORL_TRY(gram_of(fitting, trial, split->held, split->held_count, &s.held));
+    s.regression = phorl_regression_create(s.train.order, trial->targets, &trial->arena);
+    PHORL_CHECK_MEMORY(&trial->arena, fitting->error);
+    *history = (phorl_history){0};
+    for (int pass = 0; pass < 2; pass++) {
+        tune(&s, history, &history->moves, longest.moves);
+        tune(&s, history, &history->states, longest.states);
+    }
+    return PHORL_OK;
+}
+
+phorl_status phorl_choose_history(const phorl_fitting *fitting, phorl_history *history)
+{
+    const phorl_model_settings *settings = &fitting->model->plant->model;
+    if (settings->history != PHORL_AUTO || settings->epochs != PHORL_AUTO) {
+        int length = PHORL_MAX(settings->history, 0);
+        *history = (phorl_history){length, length};
+        return PHORL_OK;
+    }
+    phorl_model trial = *fitting->model;
+    trial.arena = (phorl_arena){0};
+    phorl_status status = search_with(fitting, &trial, history);
+    phorl_arena_free(&trial.arena);
+    return status;
+}

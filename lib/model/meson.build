@@ -1,0 +1,17 @@
+lib_sources += files(
+  'calibrate.c',
+  'examples.c',
+  'features.c',
+  'fit.c',
+  'forecaster.c',
+  'history.c',
+  'learned.c',
+  'linear.c',
+  'model.c',
+  'observer.c',
+  'predict.c',
+  'regression.c',
+  'residual.c',
+  'score.c',
+  'survey.c',
+)

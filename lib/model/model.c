@@ -1,0 +1,156 @@
+#include "model/model.h"
+
+#include "plant/physics.h"
+
+enum { MAX_NOISE_ROWS = 1 << 16 };
+
+phorl_status phorl_model_create(const phorl_plant *plant, phorl_model **model, phorl_error *error)
+{
+    phorl_arena arena = {0};
+    phorl_model fresh = {
+        .plant = plant,
+        .members = plant->model.members,
+        .targets = phorl_measured_count(plant) + plant->logged_reward,
+        .coefficient_sets = plant->learned_count > 0 ? plant->model.members + 1 : 1,
+        .observer_gain =
+            PHORL_NEW(&arena, double, plant->hidden_count *phorl_measured_count(plant)),
+        .report = json_pack("{s[]}", "notes"),
+    };
+    size_t count = (size_t)plant->coefficient_count;
+    const double *given = phorl_plant_coefficients(plant, &arena);
+    fresh.coefficients = PHORL_NEW(&arena, double, fresh.coefficient_sets *count);
+    *model = PHORL_NEW(&arena, phorl_model, 1);
+    if (arena.failed || !fresh.report) {
+        json_decref(fresh.report);
+        phorl_arena_free(&arena);
+        *model = NULL;
+        return PHORL_OUT_OF_MEMORY(error);
+    }
+    memcpy(fresh.coefficients, given, count * sizeof *given);
+    fresh.arena = arena;
+    **model = fresh;
+    return PHORL_OK;
+}
+
+/* What the physics predicts is a feature too, so that the linear map can rescale it. */
+static void add_features(phorl_features *features, const phorl_plant *plant, phorl_history history)
+{
+    phorl_features_add_history(features, plant, history);
+    PHORL_FOR_SPAN (action, plant->actions)
+        phorl_features_add(features, action, 0);
+    PHORL_FOR_SPAN (state, plant->states)
+        if (!plant->quantities[state].hidden &&
+            (plant->quantities[state].dynamics != PHORL_NO_EQUATION || plant->callback.step))
+            phorl_features_add_difference(features, state, 1, state, 0);
+    PHORL_FOR_SPAN (setpoint, plant->setpoints)
+        if (plant->logged_reward)
+            phorl_features_add(features, setpoint, 0);
+}
+
+phorl_features phorl_model_features(const phorl_plant *plant, phorl_history history,
+                                    phorl_arena *arena)
+{
+    phorl_features counted = {0};
+    add_features(&counted, plant, history);
+    phorl_features features = {0, PHORL_NEW(arena, phorl_feature, counted.count)};
+    add_features(&features, plant, history);
+    return features;
+}
+
+phorl_status phorl_model_shape(phorl_model *model, phorl_history history, phorl_error *error)
+{
+    const phorl_plant *plant = model->plant;
+    phorl_arena *arena = &model->arena;
+    model->history = history;
+    model->features = phorl_model_features(plant, history, arena);
+    PHORL_CHECK_MEMORY(arena, error);
+    int inputs = model->features.count, targets = model->targets;
+    model->depth = PHORL_MAX(plant->depth, phorl_features_depth(&model->features));
+    model->linear = phorl_net_shape(inputs, (phorl_widths){0}, targets, PHORL_SILU);
+    model->net = phorl_net_shape(inputs, plant->model.hidden, 2 * targets, PHORL_SILU);
+    model->member_size = model->net.weight_count + model->linear.weight_count + 3 * (size_t)targets;
+    model->weights = PHORL_NEW(arena, float, model->members * model->member_size);
+    model->low = PHORL_NEW(arena, float, inputs);
+    model->high = PHORL_NEW(arena, float, inputs);
+    model->centre = PHORL_NEW(arena, double, targets);
+    model->scale = PHORL_NEW(arena, double, targets);
+    model->typical = PHORL_NEW(arena, double, targets);
+    PHORL_CHECK_MEMORY(arena, error);
+    return PHORL_OK;
+}
+
+void phorl_report_archive(json_t **report, phorl_archive *archive)
+{
+    phorl_arena scratch = {0};
+    char *saved = json_dumps(*report, JSON_COMPACT);
+    const char *text = saved ? saved : "";
+    phorl_archive_text(archive, "report", &scratch, &text);
+    json_t *loaded = json_loads(text, 0, NULL);
+    if (json_is_object(loaded)) {
+        json_decref(*report);
+        *report = json_incref(loaded);
+    } else {
+        phorl_archive_reject(archive, "report");
+    }
+    json_decref(loaded);
+    free(saved);
+    phorl_arena_free(&scratch);
+}
+
+static void archive_doubles(phorl_archive *archive, const char *name, int count, double *values)
+{
+    phorl_archive_array(archive, name, PHORL_ELEMENT_DOUBLE, (size_t)count, values);
+}
+
+void phorl_model_archive(phorl_model *model, phorl_archive *archive)
+{
+    const phorl_plant *plant = model->plant;
+    phorl_archive_integer(archive, "history/states", 0, PHORL_MAX_HISTORY, &model->history.states);
+    phorl_archive_integer(archive, "history/moves", 0, PHORL_MAX_HISTORY, &model->history.moves);
+    phorl_archive_integer(archive, "noise/count", 1, MAX_NOISE_ROWS, &model->noise_count);
+    if (!model->weights) {
+        model->noise = PHORL_NEW(&model->arena, float, model->noise_count * model->targets);
+        if (phorl_model_shape(model, model->history, NULL) != PHORL_OK) {
+            phorl_archive_reject(archive, "a size that memory cannot hold");
+            return;
+        }
+    }
+    size_t features = (size_t)model->features.count;
+    phorl_archive_integer(archive, "physics/substeps", 0, PHORL_MAX_SUBSTEPS, &model->substeps);
+    archive_doubles(archive, "physics/coefficients",
+                    model->coefficient_sets * plant->coefficient_count, model->coefficients);
+    archive_doubles(archive, "physics/observer_gain",
+                    plant->hidden_count * phorl_measured_count(plant), model->observer_gain);
+    phorl_features_archive(&model->features, archive, "features/scaling");
+    phorl_archive_array(archive, "features/low", PHORL_ELEMENT_FLOAT, features, model->low);
+    phorl_archive_array(archive, "features/high", PHORL_ELEMENT_FLOAT, features, model->high);
+    archive_doubles(archive, "targets/centre", model->targets, model->centre);
+    archive_doubles(archive, "targets/scale", model->targets, model->scale);
+    archive_doubles(archive, "targets/typical", model->targets, model->typical);
+    phorl_archive_array(archive, "weights", PHORL_ELEMENT_FLOAT,
+                        (size_t)model->members * model->member_size, model->weights);
+    phorl_archive_array(archive, "noise/errors", PHORL_ELEMENT_FLOAT,
+                        (size_t)model->noise_count * (size_t)model->targets, model->noise);
+    archive_doubles(archive, "threshold", 1, &model->threshold);
+    phorl_archive_array(archive, "seed", PHORL_ELEMENT_UINT64, 1, &model->seed);
+    phorl_report_archive(&model->report, archive);
+}
+
+uint64_t phorl_model_fingerprint(const phorl_model *model)
+{
+    const phorl_plant *plant = model->plant;
+    uint64_t hash = phorl_hash(model->seed + 1, model->weights,
+                               model->members * model->member_size * sizeof(float));
+    hash = phorl_hash(hash, model->centre, model->targets * sizeof(double));
+    hash = phorl_hash(hash, model->features.at, model->features.count * sizeof(phorl_feature));
+    return phorl_hash(hash, model->coefficients,
+                      model->coefficient_sets * plant->coefficient_count * sizeof(double));
+}
+
+void phorl_model_destroy(phorl_model *model)
+{
+    if (!model)
+        return;
+    json_decref(model->report);
+    phorl_arena_free(&model->arena);
+}

@@ -1,0 +1,109 @@
+/* The hybrid ensemble. For each member,
+ *
+ *     residual = linear(x) + gate(x) * network(x) + (1 - gate(x)) * offset
+ *     next measured state   = physics + residual + noise
+ *     next unmeasured state = physics + gain * (residual + noise)
+ *
+ * The gate is 1 within the range of the training data and falls to 0 outside it, so that there the
+ * network fades and the members' offsets, which sum to zero, spread them apart. The residual's
+ * targets are the measured states, then the reward if it is logged. */
+#ifndef PHORL_MODEL_MODEL_H
+#define PHORL_MODEL_MODEL_H
+
+#include "data/split.h"
+#include "model/features.h"
+
+typedef struct phorl_model {
+    phorl_arena arena; /* owns the model itself too */
+    const phorl_plant *plant;
+    int members, targets;
+
+    int substeps;
+    /* The best fit, followed by each member's own if the plant has learned terms. */
+    int coefficient_sets;
+    double *coefficients;  /* [coefficient_sets][plant->coefficient_count] */
+    double *observer_gain; /* [hidden states][measured states] */
+
+    phorl_history history;
+    phorl_features features;
+    int depth;         /* rows of history that a step needs */
+    float *low, *high; /* [features] their scaled range in training */
+    double *centre;    /* [targets] a residual is centre + scale * the networks' value */
+    double *scale;     /* [targets] */
+    double *typical;   /* [targets] root-mean-square change in one sample */
+    phorl_net linear, net;
+    size_t member_size; /* the network's weights, its variance bounds, the linear map, offsets */
+    float *weights;     /* [members][member_size] */
+
+    int noise_count;
+    float *noise;     /* [noise_count][targets] the fit's errors, in units of `scale` */
+    double threshold; /* of the disagreement: 99% of the held-out transitions are below it */
+    uint64_t seed;    /* of the split into training and held-out pieces */
+    json_t *report;
+} phorl_model;
+
+static inline float *phorl_member_net(const phorl_model *model, int member)
+{
+    return model->weights + (size_t)member * model->member_size;
+}
+
+static inline float *phorl_member_bounds(const phorl_model *model, int member)
+{
+    return phorl_member_net(model, member) + model->net.weight_count;
+}
+
+static inline float *phorl_member_linear(const phorl_model *model, int member)
+{
+    return phorl_member_bounds(model, member) + 2 * model->targets;
+}
+
+static inline float *phorl_member_offsets(const phorl_model *model, int member)
+{
+    return phorl_member_linear(model, member) + model->linear.weight_count;
+}
+
+static inline double *phorl_coefficient_set(const phorl_model *model, int set)
+{
+    return model->coefficients + (size_t)set * (size_t)model->plant->coefficient_count;
+}
+
+static inline int phorl_member_set(const phorl_model *model, int member)
+{
+    return model->coefficient_sets > 1 ? member + 1 : 0;
+}
+
+static inline int phorl_target_column(const phorl_plant *plant, int target)
+{
+    return target < phorl_measured_count(plant) ? plant->observed[target] : plant->reward;
+}
+
+/* A model of the file's own physics, with no residual yet. The plant must outlive it. */
+phorl_status phorl_model_create(const phorl_plant *plant, phorl_model **model, phorl_error *error);
+
+/* Lays out the residual's features for a history. */
+phorl_features phorl_model_features(const phorl_plant *plant, phorl_history history,
+                                    phorl_arena *arena);
+
+/* Gives the model a residual of all zeros. */
+phorl_status phorl_model_shape(phorl_model *model, phorl_history history, phorl_error *error);
+
+/* Saves a model, or loads into one that was just created. */
+void phorl_model_archive(phorl_model *model, phorl_archive *archive);
+
+/* Saves or loads a report. */
+void phorl_report_archive(json_t **report, phorl_archive *archive);
+
+/* Differs between any two models that predict differently. */
+uint64_t phorl_model_fingerprint(const phorl_model *model);
+
+void phorl_model_destroy(phorl_model *model);
+
+/* fit.c. Leaves the log completed, as by phorl_model_complete. */
+phorl_status phorl_model_fit(phorl_model *model, phorl_log *log, const phorl_options *options,
+                             phorl_error *error);
+
+/* observer.c: fills in a log's unmeasured states, each from the rows up to its own. */
+phorl_status phorl_model_complete(const phorl_model *model, phorl_log *log, int threads,
+                                  phorl_error *error);
+
+#endif

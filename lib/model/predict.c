@@ -1,0 +1,206 @@
+/* Each member runs each start without noise, which gives the mean and the epistemic spread. The
+ * aleatoric spread comes from noisy copies in the neighbouring lanes; the last step's noise is
+ * added as a variance, so one step ahead needs no copies. */
+#include "model/predict.h"
+
+#include "base/parallel.h"
+#include "model/forecaster.h"
+#include "model/survey.h"
+
+#include <math.h>
+
+typedef struct start {
+    phorl_place place;
+    size_t steps;
+    bool every_step; /* is recorded, and not just the last */
+} start;
+
+typedef struct predictor {
+    phorl_forecaster forecaster;
+    phorl_track track;
+    double *noise;    /* [targets][PHORL_TILE] */
+    double *variance; /* [states][PHORL_TILE] of the last step's noise */
+} predictor;
+
+typedef struct job {
+    const phorl_model *model;
+    const phorl_log *log;
+    const phorl_prediction *out;
+    uint64_t seed;
+    int members; /* 0 for the physics alone */
+    int copies;  /* lanes for each start */
+    size_t start_count;
+    start *starts;
+    double *inverse_noise; /* [targets] makes the model's noise unit-sized */
+    predictor *predictors;
+} job;
+
+/* Adds one member's run to the running sums in the output, and closes them after the last. */
+static void record(const job *j, const predictor *own, int member, int lane, size_t row)
+{
+    const phorl_prediction *out = j->out;
+    int states = j->model->plant->states.count, seen = PHORL_MAX(member, 0) + 1;
+    for (int state = 0; state < states; state++) {
+        const double *lanes = phorl_track_at(&own->track, 1, state) + lane;
+        size_t at = row * (size_t)states + (size_t)state;
+        double change = lanes[0] - (seen > 1 ? out->mean[at] : lanes[0]);
+        out->mean[at] = lanes[0] - change + change / seen;
+        if (!out->epistemic)
+            continue;
+        double squares = 0, count = 0;
+        for (int copy = 1; copy < j->copies; copy++)
+            if (isfinite(lanes[copy])) {
+                squares += (lanes[copy] - lanes[0]) * (lanes[copy] - lanes[0]);
+                count++;
+            }
+        double among = (seen > 1 ? out->epistemic[at] : 0) + change * (lanes[0] - out->mean[at]);
+        double within = (seen > 1 ? out->aleatoric[at] : 0) + squares / fmax(count, 1) +
+                        own->variance[state * PHORL_TILE + lane];
+        out->epistemic[at] = seen < j->members ? among : sqrt(among / (seen - 1));
+        out->aleatoric[at] = seen < j->members ? within : sqrt(within / seen);
+    }
+}
+
+/* Finds the step's variances, and draws noise for the copies: the fit's errors keep their
+ * correlations, and are stretched to the size that the member expects here. */
+static void draw_noise(const job *j, predictor *own, int member, phorl_random *random)
+{
+    const phorl_model *model = j->model;
+    const float *variances = phorl_forecaster_variance(&own->forecaster, member);
+    for (int target = 0; target < phorl_measured_count(model->plant); target++)
+        for (int lane = 0; lane < PHORL_TILE; lane++)
+            own->variance[model->plant->observed[target] * PHORL_TILE + lane] =
+                variances[target * PHORL_TILE + lane] * model->scale[target] * model->scale[target];
+    for (int lane = 0; lane < PHORL_TILE && j->copies > 1; lane++) {
+        size_t pick = phorl_random_below(random, (size_t)model->noise_count);
+        const float *errors = model->noise + pick * (size_t)model->targets;
+        for (int target = 0; target < model->targets && lane % j->copies != 0; target++)
+            own->noise[target * PHORL_TILE + lane] = errors[target] * j->inverse_noise[target] *
+                                                     model->scale[target] *
+                                                     sqrtf(variances[target * PHORL_TILE + lane]);
+    }
+}
+
+/* Everything but the states is replayed from the log. */
+static void replay(const job *j, const predictor *own, const start *starts, int lanes, size_t step)
+{
+    const phorl_plant *plant = j->model->plant;
+    for (int lane = 0; lane < lanes; lane++) {
+        const double *row =
+            phorl_log_row(j->log, phorl_place_row(starts[lane / j->copies].place, (ptrdiff_t)step));
+        for (int column = plant->states.count; column < plant->width; column++)
+            phorl_track_at(&own->track, 1, column)[lane] = row[column];
+    }
+}
+
+static void run_member(const job *j, predictor *own, int member, const start *starts, int count)
+{
+    size_t longest = 0;
+    for (int lane = 0; lane < count * j->copies; lane++) {
+        phorl_track_load(&own->track, lane, j->log, starts[lane / j->copies].place, 0);
+        longest = PHORL_MAX(longest, starts[lane / j->copies].steps);
+    }
+    for (int set = 0; set < j->model->coefficient_sets; set++)
+        own->forecaster.viewpoints[set].stepper.evaluator.lanes = count * j->copies;
+    phorl_random random = phorl_random_stream(j->seed + (uint64_t)member, "predict", starts->place.row);
+    double *now = phorl_track_at(&own->track, 0, 0);
+    for (size_t step = 1; step <= longest; step++) {
+        phorl_forecaster_step(&own->forecaster, member, now);
+        if (j->out->epistemic)
+            draw_noise(j, own, member, &random);
+        for (int i = 0; i < count; i++)
+            if (step == starts[i].steps || (step < starts[i].steps && starts[i].every_step))
+                record(j, own, member, i * j->copies, starts[i].place.row + step);
+        if (step == longest)
+            break;
+        phorl_forecaster_perturb(&own->forecaster, own->noise, now);
+        replay(j, own, starts, count * j->copies, step);
+        phorl_track_rewind(&own->track, 1);
+    }
+}
+
+static void predict_tile(void *context, size_t tile, int worker)
+{
+    const job *j = context;
+    size_t room = (size_t)(PHORL_TILE / j->copies), first = tile * room;
+    int count = (int)PHORL_MIN(room, j->start_count - first);
+    for (int member = j->members ? 0 : PHORL_PHYSICS_ALONE; member < j->members; member++)
+        run_member(j, &j->predictors[worker], member, j->starts + first, count);
+}
+
+static void take_as_measured(const job *j, size_t row)
+{
+    size_t states = (size_t)j->model->plant->states.count;
+    for (size_t state = 0; state < states; state++) {
+        j->out->mean[row * states + state] = phorl_log_row(j->log, row)[state];
+        if (j->out->epistemic)
+            j->out->epistemic[row * states + state] = j->out->aleatoric[row * states + state] = 0;
+    }
+}
+
+static void list_starts(job *j, const phorl_forecast_request *request, phorl_segment piece)
+{
+    size_t warmup = PHORL_MIN((size_t)PHORL_MAX(request->warmup, 1), piece.rows);
+    size_t left = piece.rows - warmup, horizon = request->horizon > 0 ? (size_t)request->horizon : left;
+    for (size_t row = piece.first; row < piece.first + warmup; row++)
+        take_as_measured(j, row);
+    phorl_place place = phorl_piece_start(j->log, piece);
+    place.row += warmup - 1;
+    if (left > 0)
+        j->starts[j->start_count++] = (start){place, PHORL_MIN(horizon, left), true};
+    for (; left > horizon; left--) {
+        place.row++;
+        j->starts[j->start_count++] = (start){place, horizon, false};
+    }
+}
+
+static void measure_noise(const job *j)
+{
+    const phorl_model *model = j->model;
+    for (int target = 0; target < model->targets; target++) {
+        phorl_tally tally = {0};
+        for (int i = 0; i < model->noise_count; i++)
+            phorl_tally_add(&tally, model->noise[i * model->targets + target]);
+        j->inverse_noise[target] = 1 / fmax(phorl_tally_rms(&tally), 1e-12);
+    }
+}
+
+static phorl_status run_job(job *j, const phorl_forecast_request *request, int threads,
+                            phorl_arena *arena, phorl_error *error)
+{
+    const phorl_model *model = j->model;
+    const phorl_plant *plant = model->plant;
+    size_t most = request->piece_count;
+    for (size_t i = 0; i < request->piece_count && request->horizon > 0; i++)
+        most += request->pieces[i].rows;
+    j->starts = PHORL_NEW(arena, start, most);
+    j->inverse_noise = PHORL_NEW(arena, double, model->targets);
+    PHORL_CHECK_MEMORY(arena, error);
+    for (size_t i = 0; i < request->piece_count; i++)
+        list_starts(j, request, request->pieces[i]);
+    measure_noise(j);
+    j->copies = !j->out->epistemic || request->horizon == 1 ? 1 : j->start_count > 16 ? 8 : PHORL_TILE;
+    size_t tiles = phorl_tile_count(j->start_count * (size_t)j->copies);
+    int workers = phorl_worker_count(threads, tiles);
+    j->predictors = PHORL_NEW(arena, predictor, workers);
+    for (int worker = 0; worker < workers && !arena->failed; worker++)
+        j->predictors[worker] = (predictor){
+            phorl_forecaster_create(model, arena), phorl_track_create(plant->width, model->depth, 1, arena),
+            PHORL_NEW(arena, double, model->targets *PHORL_TILE),
+            PHORL_NEW(arena, double, plant->states.count *PHORL_TILE)};
+    PHORL_CHECK_MEMORY(arena, error);
+    phorl_parallel_for(workers, tiles, predict_tile, j);
+    return PHORL_OK;
+}
+
+phorl_status phorl_predict(const phorl_model *model, const phorl_forecast_request *request,
+                           const phorl_options *options, const phorl_prediction *prediction,
+                           phorl_error *error)
+{
+    phorl_arena arena = {0};
+    job j = {model, request->log, prediction, options->seed,
+             .members = request->physics_alone ? 0 : model->members};
+    phorl_status status = run_job(&j, request, options->threads, &arena, error);
+    phorl_arena_free(&arena);
+    return status;
+}

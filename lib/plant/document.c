@@ -1,0 +1,369 @@
+#include "plant/document.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+#include <yaml.h>
+
+enum { MAX_ITEMS = 200000, MAX_KEYS = 4096, MAX_ANCHORS = 256 };
+
+/* libyaml's events are used, not its documents, so that limits apply while it reads. */
+typedef struct builder {
+    yaml_parser_t parser;
+    yaml_event_t event;
+    phorl_arena *arena;
+    phorl_error *error;
+    const char *origin, *source;
+    int items, anchor_count;
+    struct {
+        const char *name;
+        const phorl_item *item;
+        int items;
+    } anchors[MAX_ANCHORS];
+} builder;
+
+static bool starts_character(char byte)
+{
+    return (byte & 0xc0) != 0x80;
+}
+
+static const char *find_in_source(const phorl_item *item)
+{
+    const char *at = item->source;
+    for (int line = 0; *at && line < item->line; at++)
+        line += *at == '\n';
+    for (int column = 0; *at && column < item->column;)
+        column += starts_character(*++at);
+    return at;
+}
+
+/* YAML folds white space inside a text, so only the other characters are counted off. */
+static void follow_text(const phorl_item *item, size_t offset, int *line, int *column)
+{
+    const char *at = find_in_source(item);
+    size_t opening = *at == '|' || *at == '>' ? strcspn(at, "\n") : *at == '"' || *at == '\'';
+    size_t left = opening;
+    for (size_t i = 0; i < offset; i++)
+        left += !isspace((unsigned char)item->text[i]);
+    bool at_end = item->text[offset] == '\0';
+    for (; *at && (left > 0 || (!at_end && isspace((unsigned char)*at))); at++) {
+        left -= opening > 0 || !isspace((unsigned char)*at);
+        opening -= opening > 0;
+        *line += *at == '\n';
+        *column = *at == '\n' ? 0 : *column + starts_character(*at);
+    }
+}
+
+void phorl_item_locate(const phorl_item *item, size_t offset, phorl_error *error)
+{
+    int line = item->line, column = item->column;
+    if (!item->source) {
+        phorl_error_prefix(error, "%s: ", item->origin);
+        return;
+    }
+    if (*item->text)
+        follow_text(item, offset, &line, &column);
+    phorl_error_prefix(error, "%s:%d:%d: ", item->origin, line + 1, column + 1);
+}
+
+static phorl_item *find_entry(const phorl_item *map, const char *key)
+{
+    phorl_item *entry = map && map->kind == PHORL_ITEM_MAP ? map->first : NULL;
+    while (entry && strcmp(entry->key->text, key) != 0)
+        entry = entry->next;
+    return entry;
+}
+
+const phorl_item *phorl_item_find(const phorl_item *map, const char *key)
+{
+    const phorl_item *entry = find_entry(map, key);
+    return entry && entry->kind != PHORL_ITEM_EMPTY ? entry : NULL;
+}
+
+static phorl_item item_at(const builder *b, yaml_mark_t mark)
+{
+    return (phorl_item){.text = "",
+                        .origin = b->origin,
+                        .source = b->source,
+                        .line = (int)mark.line,
+                        .column = (int)mark.column};
+}
+
+static phorl_status next_event(builder *b)
+{
+    yaml_event_delete(&b->event);
+    if (yaml_parser_parse(&b->parser, &b->event))
+        return PHORL_OK;
+    if (b->parser.error == YAML_MEMORY_ERROR)
+        return PHORL_OUT_OF_MEMORY(b->error);
+    if (b->parser.error == YAML_READER_ERROR)
+        return PHORL_REFUSE(b->error, "%s: byte %zu: %s; save the file as UTF-8 text", b->origin,
+                            b->parser.problem_offset, b->parser.problem);
+    phorl_item place = item_at(b, b->parser.problem_mark);
+    const char *hint = "";
+    if (b->parser.context && strstr(b->parser.context, "flow"))
+        hint = "; inside {...} and [...], an expression with commas or brackets needs quotes";
+    else if (strstr(b->parser.problem, "cannot start any token") || strstr(b->parser.problem, "tab"))
+        hint = "; indent with spaces, and put a text such as \"%\" in quotes";
+    return PHORL_REFUSE_AT(&place, b->error, "not valid YAML: %s%s", b->parser.problem, hint);
+}
+
+static bool has_open_parenthesis(const char *text)
+{
+    int open = 0;
+    for (; *text; text++)
+        open += (*text == '(') - (*text == ')');
+    return open > 0;
+}
+
+static phorl_status build_text(builder *b, phorl_item *item, bool inside_inline)
+{
+    const char *text = (const char *)b->event.data.scalar.value;
+    bool plain = b->event.data.scalar.style == YAML_PLAIN_SCALAR_STYLE;
+    if (plain && (!*text || strcmp(text, "~") == 0 || strcmp(text, "null") == 0)) {
+        item->kind = PHORL_ITEM_EMPTY;
+        return PHORL_OK;
+    }
+    if (plain && inside_inline && has_open_parenthesis(text))
+        return PHORL_REFUSE_AT(item, b->error,
+                               "inside {...} and [...], YAML splits an expression at its commas, "
+                               "which left '%s'; put the whole expression in quotes",
+                               text);
+    item->text = phorl_arena_text(b->arena, "%s", text);
+    PHORL_CHECK_MEMORY(b->arena, b->error);
+    return PHORL_OK;
+}
+
+static phorl_status check_key(const builder *b, const phorl_item *map, const phorl_item *key)
+{
+    if (key->kind != PHORL_ITEM_TEXT)
+        return PHORL_REFUSE_AT(key, b->error, "a key must be a name");
+    if (map->count == MAX_KEYS)
+        return PHORL_REFUSE_AT(key, b->error, "a section has at most %d keys", MAX_KEYS);
+    const phorl_item *earlier = find_entry(map, key->text);
+    if (earlier)
+        return PHORL_REFUSE_AT(key, b->error, "'%s' is given twice; the first is on line %d",
+                               key->text, earlier->key->line + 1);
+    return PHORL_OK;
+}
+
+static phorl_status build(builder *b, int depth, bool inside_inline, phorl_item **built);
+
+static phorl_status build_children(builder *b, int depth, phorl_item *parent)
+{
+    for (phorl_item **link = &parent->first;; link = &(*link)->next, parent->count++) {
+        PHORL_TRY(next_event(b));
+        if (b->event.type == YAML_MAPPING_END_EVENT || b->event.type == YAML_SEQUENCE_END_EVENT)
+            return PHORL_OK;
+        phorl_item *key = NULL;
+        if (parent->kind == PHORL_ITEM_MAP) {
+            PHORL_TRY(build(b, depth + 1, parent->inline_style, &key));
+            PHORL_TRY(check_key(b, parent, key));
+            PHORL_TRY(next_event(b));
+        }
+        PHORL_TRY(build(b, depth + 1, parent->inline_style, link));
+        (*link)->key = key;
+    }
+}
+
+static phorl_status build_alias(builder *b, phorl_item *item)
+{
+    const char *name = (const char *)b->event.data.alias.anchor;
+    for (int i = b->anchor_count - 1; i >= 0; i--)
+        if (strcmp(b->anchors[i].name, name) == 0) {
+            *item = *b->anchors[i].item;
+            item->next = NULL;
+            b->items += b->anchors[i].items;
+            return PHORL_OK;
+        }
+    return PHORL_REFUSE_AT(item, b->error, "no anchor is named '%s'", name);
+}
+
+static phorl_status build_content(builder *b, int depth, bool inside_inline, phorl_item *item)
+{
+    const yaml_event_t *event = &b->event;
+    if (event->type == YAML_ALIAS_EVENT)
+        return build_alias(b, item);
+    if (event->type == YAML_SCALAR_EVENT)
+        return build_text(b, item, inside_inline);
+    bool map = event->type == YAML_MAPPING_START_EVENT;
+    item->kind = map ? PHORL_ITEM_MAP : PHORL_ITEM_LIST;
+    item->inline_style = map ? event->data.mapping_start.style == YAML_FLOW_MAPPING_STYLE
+                             : event->data.sequence_start.style == YAML_FLOW_SEQUENCE_STYLE;
+    return build_children(b, depth, item);
+}
+
+/* Builds the item that starts at the current event. */
+static phorl_status build(builder *b, int depth, bool inside_inline, phorl_item **built)
+{
+    /* Every kind of event that has an anchor has it first. */
+    const yaml_char_t *label = b->event.type == YAML_ALIAS_EVENT ? NULL : b->event.data.scalar.anchor;
+    const char *anchor = label ? phorl_arena_text(b->arena, "%s", (const char *)label) : NULL;
+    phorl_item *item = *built = PHORL_NEW(b->arena, phorl_item, 1);
+    PHORL_CHECK_MEMORY(b->arena, b->error);
+    *item = item_at(b, b->event.start_mark);
+    int before = b->items++;
+    if (depth > PHORL_MAX_DOCUMENT_DEPTH)
+        return PHORL_REFUSE_AT(item, b->error, "the file nests deeper than the limit of %d",
+                               PHORL_MAX_DOCUMENT_DEPTH);
+    PHORL_TRY(build_content(b, depth, inside_inline, item));
+    if (b->items > MAX_ITEMS || (anchor && b->anchor_count == MAX_ANCHORS))
+        return PHORL_REFUSE_AT(item, b->error, "the file passes the limit of %d items or %d anchors",
+                               MAX_ITEMS, MAX_ANCHORS);
+    if (anchor) {
+        b->anchors[b->anchor_count].name = anchor;
+        b->anchors[b->anchor_count].item = item;
+        b->anchors[b->anchor_count++].items = b->items - before;
+    }
+    return PHORL_OK;
+}
+
+static phorl_status build_document(builder *b, phorl_item **root)
+{
+    PHORL_TRY(next_event(b));
+    PHORL_TRY(next_event(b));
+    if (b->event.type != YAML_DOCUMENT_START_EVENT)
+        return PHORL_REFUSE(b->error, "%s is empty", b->origin);
+    PHORL_TRY(next_event(b));
+    PHORL_TRY(build(b, 0, false, root));
+    PHORL_TRY(next_event(b));
+    PHORL_TRY(next_event(b));
+    phorl_item place = item_at(b, b->event.start_mark);
+    if (b->event.type != YAML_STREAM_END_EVENT)
+        return PHORL_REFUSE_AT(&place, b->error, "a second YAML document starts here");
+    return PHORL_OK;
+}
+
+static phorl_status parse(builder *b, const char *text, phorl_item **root)
+{
+    if (!yaml_parser_initialize(&b->parser))
+        return PHORL_OUT_OF_MEMORY(b->error);
+    yaml_parser_set_input_string(&b->parser, (const unsigned char *)text, strlen(text));
+    phorl_status status = build_document(b, root);
+    yaml_event_delete(&b->event);
+    yaml_parser_delete(&b->parser);
+    return status;
+}
+
+phorl_status phorl_document_parse(const char *text, const char *name, phorl_arena *arena,
+                                  phorl_item **root, phorl_error *error)
+{
+    builder b = {.arena = arena, .error = error, .origin = name, .source = text};
+    return parse(&b, text, root);
+}
+
+phorl_status phorl_item_assign(phorl_item *item, const char *yaml, const char *origin,
+                               phorl_arena *arena, phorl_error *error)
+{
+    builder b = {.arena = arena, .error = error, .origin = origin};
+    phorl_item *value = NULL;
+    PHORL_TRY(parse(&b, yaml, &value));
+    value->key = item->key;
+    value->next = item->next;
+    *item = *value;
+    return PHORL_OK;
+}
+
+/* Copies the map's entries, which an alias may share, and returns the link after the last. */
+static phorl_item **unshare(phorl_item *map, phorl_arena *arena)
+{
+    phorl_item **link = &map->first;
+    for (; *link; link = &(*link)->next)
+        if (!(*link = phorl_arena_copy(arena, *link, 1, sizeof **link)))
+            return NULL;
+    return link;
+}
+
+static phorl_item *enter(phorl_item *map, const char *key, const char *origin, phorl_arena *arena)
+{
+    phorl_item **end = unshare(map, arena);
+    phorl_item *fresh = PHORL_NEW(arena, phorl_item, 2);
+    const char *name = phorl_arena_text(arena, "%s", key);
+    if (arena->failed || !end)
+        return NULL;
+    map->kind = PHORL_ITEM_MAP;
+    phorl_item *entry = find_entry(map, key);
+    if (entry)
+        return entry;
+    fresh[1] = (phorl_item){.kind = PHORL_ITEM_TEXT, .text = name, .origin = origin};
+    fresh[0] = (phorl_item){.kind = PHORL_ITEM_MAP, .text = "", .key = &fresh[1], .origin = origin};
+    map->count++;
+    return *end = fresh;
+}
+
+phorl_item *phorl_item_enter(phorl_item *map, const char *key, phorl_arena *arena)
+{
+    return enter(map, key, map->origin, arena);
+}
+
+phorl_status phorl_document_override(phorl_item *root, const char *assignment, phorl_arena *arena,
+                                     phorl_error *error)
+{
+    const char *origin = phorl_arena_text(arena, "--set %s", assignment);
+    char *path = phorl_arena_text(arena, "%s", assignment);
+    PHORL_CHECK_MEMORY(arena, error);
+    char *value = strchr(path, '=');
+    if (!value || value == path || !value[1])
+        return PHORL_REFUSE(error, "%s: write key=value, as in model.members=7", origin);
+    *value++ = '\0';
+    phorl_item *item = root;
+    for (int depth = 0; path; depth++) {
+        if ((item->kind != PHORL_ITEM_MAP && item->kind != PHORL_ITEM_EMPTY) ||
+            depth == PHORL_MAX_DOCUMENT_DEPTH)
+            return PHORL_REFUSE(error, "%s: there is no section that could hold '%s'", origin, path);
+        if (!(item = enter(item, strsep(&path, "."), origin, arena)))
+            return PHORL_OUT_OF_MEMORY(error);
+    }
+    return phorl_item_assign(item, value, origin, arena, error);
+}
+
+/* Returns the node's number, or 0 if memory runs out. */
+static int add_node(yaml_document_t *document, const phorl_item *item)
+{
+    if (item->kind == PHORL_ITEM_TEXT || item->kind == PHORL_ITEM_EMPTY) {
+        const char *text = item->kind == PHORL_ITEM_EMPTY ? "~" : item->text;
+        bool misread = item->kind == PHORL_ITEM_TEXT &&
+                       (!*text || strcmp(text, "~") == 0 || strcmp(text, "null") == 0 ||
+                        has_open_parenthesis(text));
+        return yaml_document_add_scalar(document, NULL, (const yaml_char_t *)text, -1,
+                                        misread ? YAML_DOUBLE_QUOTED_SCALAR_STYLE
+                                                : YAML_ANY_SCALAR_STYLE);
+    }
+    int node = item->kind == PHORL_ITEM_LIST
+                   ? yaml_document_add_sequence(document, NULL, YAML_FLOW_SEQUENCE_STYLE)
+                   : yaml_document_add_mapping(document, NULL,
+                                               item->inline_style ? YAML_FLOW_MAPPING_STYLE
+                                                                  : YAML_BLOCK_MAPPING_STYLE);
+    PHORL_EACH (child, item) {
+        int key = child->key ? add_node(document, child->key) : -1;
+        int value = add_node(document, child);
+        if (!node || !key || !value ||
+            !(child->key ? yaml_document_append_mapping_pair(document, node, key, value)
+                         : yaml_document_append_sequence_item(document, node, value)))
+            return 0;
+    }
+    return node;
+}
+
+phorl_status phorl_document_write(const phorl_item *root, phorl_arena *arena, const char **text,
+                                  phorl_error *error)
+{
+    unsigned char *buffer = PHORL_NEW(arena, unsigned char, PHORL_MAX_DOCUMENT_BYTES + 1);
+    yaml_emitter_t emitter;
+    yaml_document_t document;
+    if (!buffer || !yaml_emitter_initialize(&emitter))
+        return PHORL_OUT_OF_MEMORY(error);
+    size_t size = 0;
+    yaml_emitter_set_output_string(&emitter, buffer, PHORL_MAX_DOCUMENT_BYTES, &size);
+    yaml_emitter_set_unicode(&emitter, 1);
+    yaml_emitter_set_width(&emitter, 100);
+    bool written = yaml_document_initialize(&document, NULL, NULL, NULL, 1, 1);
+    written = written && add_node(&document, root) && yaml_emitter_dump(&emitter, &document);
+    yaml_document_delete(&document);
+    yaml_emitter_delete(&emitter);
+    *text = (const char *)buffer;
+    if (!written)
+        return PHORL_REFUSE(error, "%s, with its tables, is not UTF-8 text of at most %d bytes",
+                            root->origin, PHORL_MAX_DOCUMENT_BYTES);
+    return PHORL_OK;
+}

@@ -1,0 +1,15 @@
+lib_sources += files(
+  'callback.c',
+  'document.c',
+  'evaluator.c',
+  'physics.c',
+  'plant.c',
+  'read_equations.c',
+  'read_names.c',
+  'read_process.c',
+  'read_values.c',
+  'read_variables.c',
+  'settings.c',
+  'simulator.c',
+  'substeps.c',
+)

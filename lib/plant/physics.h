@@ -1,0 +1,46 @@
+/* One sample of a plant's physics, and its adjoint, on a tile. A state with no equation stays. */
+#ifndef PHORL_PLANT_PHYSICS_H
+#define PHORL_PLANT_PHYSICS_H
+
+#include "plant/evaluator.h"
+
+enum { PHORL_MAX_SUBSTEPS = 1024 };
+
+/* One thread's workspace. */
+typedef struct phorl_stepper {
+    phorl_evaluator evaluator;
+    int substeps;
+    phorl_binding substep, update, initial;
+    double *stages;        /* [substeps + 1] rows: the state after k sub-steps, from k = 1 */
+    double *stage_adjoint; /* a row */
+    double *seeds;         /* [states + 1][PHORL_TILE] */
+    struct phorl_callback_memory *callback;
+} phorl_stepper;
+
+/* The caller checks the arena for failure, and then sets the evaluator's coefficients. */
+phorl_stepper phorl_stepper_create(const phorl_plant *plant, int substeps, phorl_arena *arena);
+
+/* Writes next [states][PHORL_TILE]. */
+void phorl_physics_step(phorl_stepper *stepper, const double *now, double *next);
+
+/* Follows a step from the same row. Adds to the adjoints of that row and its lags. */
+void phorl_physics_adjoint(phorl_stepper *stepper, const double *now, const double *next_adjoint,
+                           double *now_adjoint);
+
+/* Sets each unmeasured state that has an `initial` expression. */
+void phorl_physics_guess(phorl_stepper *stepper, double *now);
+
+/* Finds the fewest sub-steps whose error, against GSL's adaptive integrator from the first `lanes`
+ * lanes of `now`, is at most `tolerance` of each state's typical step. */
+phorl_status phorl_choose_substeps(const phorl_plant *plant, const double *coefficients,
+                                   const double *now, int lanes, double tolerance, int *substeps,
+                                   phorl_error *error);
+
+/* callback.c: the same two steps for physics in C. */
+struct phorl_callback_memory *phorl_callback_memory_create(const phorl_plant *plant,
+                                                           phorl_arena *arena);
+void phorl_callback_step(phorl_stepper *stepper, const double *now, double *next);
+void phorl_callback_adjoint(phorl_stepper *stepper, const double *next_adjoint,
+                            double *now_adjoint);
+
+#endif

@@ -1,0 +1,161 @@
+/* A plant file, read and compiled. It is constant afterwards, and threads share it.
+ *
+ * Logs and rollouts have the same columns: the states, actions, inputs and set points in the
+ * file's order, then the elapsed time, the reward and, in a process, the operator's memory. The
+ * variables of expressions are those columns, followed by the knobs: values that hold for a whole
+ * step, at the positions given by the phorl_knob_ functions. */
+#ifndef PHORL_PLANT_PLANT_H
+#define PHORL_PLANT_PLANT_H
+
+#include "data/log.h"
+#include "expr/formula.h"
+#include "nn/net.h"
+#include "phorl/phorl.h"
+#include "plant/settings.h"
+
+#include <pthread.h>
+
+enum { PHORL_MAX_VARIABLES = 1024, PHORL_MAX_TABLES = 256 };
+
+typedef struct phorl_span {
+    int first, count;
+} phorl_span;
+
+#define PHORL_FOR_SPAN(column, span)                                                               \
+    for (int(column) = (span).first; (column) < (span).first + (span).count; (column)++)
+
+typedef enum phorl_dynamics { PHORL_NO_EQUATION, PHORL_RATE, PHORL_UPDATE } phorl_dynamics;
+
+/* What the file says of one column. */
+typedef struct phorl_quantity {
+    const char *name, *unit;
+    const char *place; /* "file:line:column: " of its equation, or else of its declaration */
+    bool hidden;       /* a state with `measured: false` */
+    phorl_dynamics dynamics;
+    bool has_initial, has_range;
+    double low, high;
+    double max_change; /* infinite if there is none */
+    double fallback;   /* NaN to hold */
+} phorl_quantity;
+
+/* A parameter with a `fit` range. The others are constants inside the expressions. */
+typedef struct phorl_parameter {
+    const char *name;
+    double value, low, high;
+} phorl_parameter;
+
+/* Its coefficients are a centre and a width for each argument, then the network's weights. */
+typedef struct phorl_learned {
+    const char *name;
+    phorl_net net;
+    int first_coefficient;
+    double low, high; /* infinite where unbounded */
+} phorl_learned;
+
+typedef struct phorl_table {
+    const char *file;
+    size_t count;
+    const double *pairs; /* [count][2], with x rising */
+} phorl_table;
+
+/* A quantity of a process that is drawn at random or given by an expression. */
+typedef struct phorl_source {
+    int column;
+    enum { PHORL_SOURCE_FORMULA, PHORL_SOURCE_UNIFORM, PHORL_SOURCE_NORMAL } kind;
+    double a, b;      /* the ends, or the mean and the standard deviation */
+    double low, high; /* a draw is clipped to these */
+    int hold;         /* samples between the draws of a signal; 0 for one draw an episode */
+    phorl_formula formula;
+} phorl_source;
+
+/* The `process` section. Arrays without a count have a value for each column. */
+typedef struct phorl_process {
+    int steps;
+    int start_count, signal_count;
+    phorl_source *starts, *signals;
+    double *process_noise, *sensor_noise, *dither;
+    int *dither_hold;
+    phorl_span memory;
+    phorl_formula moves; /* each action's move, then the memory's next values */
+} phorl_process;
+
+/* The outputs of a plant's `task`. All but the reward are excesses: positive when the plant trips
+ * or breaks the limit. */
+enum { PHORL_TASK_REWARD, PHORL_TASK_STOP, PHORL_TASK_LIMITS };
+
+struct phorl_plant {
+    phorl_arena arena; /* owns the plant itself too */
+    const char *name;
+    const char *resolved; /* the file with its overrides and tables, standing alone */
+
+    int width;
+    phorl_span states, actions, inputs, setpoints;
+    int elapsed, reward;
+    phorl_quantity *quantities; /* [width] */
+    phorl_log_schema schema;
+    int observation_count, hidden_count;
+    int *observed; /* [observation_count] columns; the measured states come first */
+    int *hidden;   /* [hidden_count] columns */
+    int depth;     /* the longest lag in any expression */
+
+    int parameter_count, learned_count, table_count, limit_count;
+    phorl_parameter *parameters;
+    phorl_learned *learned;
+    phorl_table *tables;
+    const char **limit_names;
+    /* What a fit determines: the parameters, each learned term's size, then its coefficients. */
+    int coefficient_count;
+
+    /* In these three, x[+1] is the state that is being advanced. */
+    bool has_rates, has_updates;
+    phorl_formula rates;   /* [states]; zero for a state without one */
+    phorl_formula substep; /* [states + 1] a Runge-Kutta step of the states and the elapsed time */
+    phorl_formula update;  /* [states] the discrete equations, which follow the sub-steps */
+    phorl_formula initial; /* [states] the first guess of each unmeasured state */
+    phorl_formula learned_arguments; /* each learned term's `of`, one after another */
+
+    bool has_reward, logged_reward, has_stop;
+    phorl_formula task;
+
+    phorl_physics callback; /* `step` is NULL unless one is bound */
+    pthread_mutex_t *callback_lock;
+    phorl_process *process; /* NULL unless this is a benchmark process */
+    phorl_model_settings model;
+    phorl_policy_settings policy;
+    phorl_evaluate_settings evaluate;
+    phorl_graph graph;
+};
+
+static inline int phorl_knob_of_size(const phorl_plant *plant, int learned)
+{
+    return plant->parameter_count + learned;
+}
+
+static inline int phorl_knob_of_substep(const phorl_plant *plant)
+{
+    return plant->parameter_count + plant->learned_count;
+}
+
+static inline int phorl_knob_of_disturbance(const phorl_plant *plant, int state)
+{
+    return phorl_knob_of_substep(plant) + 1 + state;
+}
+
+static inline int phorl_measured_count(const phorl_plant *plant)
+{
+    return plant->states.count - plant->hidden_count;
+}
+
+static inline bool phorl_has_physics(const phorl_plant *plant)
+{
+    return plant->has_rates || plant->has_updates || plant->callback.step;
+}
+
+/* Reads a text that came from the file `name`, whose folder holds the tables. */
+phorl_status phorl_plant_read(const char *text, const char *name, const char *const *overrides,
+                              phorl_plant **plant, phorl_error *error);
+
+/* The column of the variable with this name, or -1. */
+int phorl_plant_find(const phorl_plant *plant, const char *name);
+
+#endif

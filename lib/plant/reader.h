@@ -1,0 +1,79 @@
+/* What the parts of the plant file's reader share. Nothing outside lib/plant includes this. */
+#ifndef PHORL_PLANT_READER_H
+#define PHORL_PLANT_READER_H
+
+#include "expr/parse.h"
+#include "plant/document.h"
+#include "plant/plant.h"
+
+typedef enum phorl_symbol_kind {
+    PHORL_SYMBOL_DEFINITION, /* a named expression, parsed when it is first needed */
+    PHORL_SYMBOL_VALUE,      /* a variable, a parameter, or a definition once parsed */
+    PHORL_SYMBOL_LEARNED
+} phorl_symbol_kind;
+
+typedef struct phorl_symbol {
+    const char *name;
+    phorl_symbol_kind kind;
+    const phorl_item *item;
+    bool resolving; /* to catch a definition that needs itself */
+    phorl_expr expr;
+    int learned;
+} phorl_symbol;
+
+typedef struct phorl_reader {
+    phorl_plant *plant;
+    phorl_graph *graph;
+    phorl_arena *scratch; /* freed when the reading ends */
+    phorl_item *root;
+    phorl_error *error;
+    bool located; /* the error has its place already */
+    phorl_scope scope;
+    int symbol_count;
+    phorl_symbol *symbols;
+} phorl_reader;
+
+#define PHORL_MISTAKE(reader, item, ...)                                                           \
+    ((reader)->located = true, PHORL_REFUSE_AT(item, (reader)->error, __VA_ARGS__))
+
+/* read_names.c: what names mean */
+phorl_status phorl_reader_open_scope(phorl_reader *reader);
+phorl_status phorl_declare(phorl_reader *reader, const phorl_item *key, phorl_symbol symbol);
+phorl_status phorl_resolve_all(phorl_reader *reader);
+phorl_status phorl_read_expression(phorl_reader *reader, const phorl_item *item, phorl_expr *expr);
+phorl_status phorl_read_learned_arguments(phorl_reader *reader, const phorl_item *term,
+                                          phorl_expr *arguments);
+/* The column that `name` stands for, which must be in `span`; `wanted` describes the span. */
+phorl_status phorl_read_column(phorl_reader *reader, const phorl_item *item, const char *name,
+                               phorl_span span, const char *wanted, int *column);
+
+/* read_values.c: the small forms that every section uses. A NULL item leaves the value alone. */
+phorl_status phorl_read_text(phorl_reader *reader, const phorl_item *item, const char **text);
+phorl_status phorl_read_flag(phorl_reader *reader, const phorl_item *item, bool *flag);
+phorl_status phorl_read_number(phorl_reader *reader, const phorl_item *item, double low,
+                               double *number);
+phorl_status phorl_read_count(phorl_reader *reader, const phorl_item *item, int *count);
+phorl_status phorl_read_pair(phorl_reader *reader, const phorl_item *item, double *a, double *b);
+phorl_status phorl_read_range(phorl_reader *reader, const phorl_item *item, double *low,
+                              double *high);
+phorl_status phorl_read_table(phorl_reader *reader, const char *file, int *table);
+/* The item must be a map. `keys` lists the allowed ones with spaces between, or is NULL for any. */
+phorl_status phorl_check_map(phorl_reader *reader, const phorl_item *item, const char *keys);
+/* If the key reads "function(name)", the name; otherwise NULL. */
+const char *phorl_key_argument(phorl_reader *reader, const phorl_item *key, const char *function);
+const char *phorl_place_of(phorl_reader *reader, const phorl_item *item);
+
+/* The sections, in the order in which they are read. */
+phorl_status phorl_read_variables(phorl_reader *reader);
+phorl_status phorl_read_equations(phorl_reader *reader);
+phorl_status phorl_read_process(phorl_reader *reader);
+
+/* Compiles a formula of the plant, and notes its lags in the plant's depth. */
+phorl_formula phorl_reader_compile(phorl_reader *reader, const phorl_expr *outputs, int count);
+
+/* Refuses an expression that uses a column at a time that is not allowed, quoting the rule. */
+phorl_status phorl_check_uses(phorl_reader *reader, const phorl_item *item, phorl_expr expr,
+                              bool (*allowed)(const phorl_plant *, phorl_reference),
+                              const char *rule);
+
+#endif

@@ -1,0 +1,44 @@
+#include "plant/settings.h"
+
+#define MODEL(field, type) #field, PHORL_SETTING_##type, offsetof(phorl_model_settings, field)
+#define POLICY(field, type) #field, PHORL_SETTING_##type, offsetof(phorl_policy_settings, field)
+#define EVALUATE(field, type) #field, PHORL_SETTING_##type, offsetof(phorl_evaluate_settings, field)
+
+const phorl_setting phorl_model_setting_table[] = {
+    {MODEL(members, INTEGER), "5", "members of the ensemble", .low = 2, .high = PHORL_MAX_MEMBERS},
+    {MODEL(hidden, WIDTHS), "64,64", "widths of the residual's hidden layers", .low = 1,
+     .high = 2048},
+    {MODEL(batch, INTEGER), "256", "transitions in one update", .low = 1, .high = 65536},
+    {MODEL(epochs, INTEGER), "auto", "a fixed count of passes, with no early stop and no search",
+     .low = 0, .high = 1e6},
+    {MODEL(history, INTEGER), "auto", "past samples that the residual sees", .low = 0,
+     .high = PHORL_MAX_HISTORY},
+    {MODEL(rate, NUMBER), "0.003", "Adam's learning rate", .low = 1e-9, .high = 1e9},
+    {MODEL(decay, NUMBER), "0.1", "weight decay of the residual's network", .low = 0, .high = 100},
+    {MODEL(held_out, NUMBER), "0.15", "share of the log that chooses the history and stops the fit",
+     .low = 0.01, .high = 0.5},
+    {0},
+};
+
+const char *const phorl_algorithm_names[] = {"mopo", "morel", NULL};
+
+const phorl_setting phorl_policy_setting_table[] = {
+    {POLICY(algo, CHOICE), "mopo", "the kind of pessimism", .choices = phorl_algorithm_names},
+    {POLICY(hidden, WIDTHS), "64,64", "widths of the policy's hidden layers", .low = 1,
+     .high = 2048},
+    {POLICY(batch, INTEGER), "128", "rollouts in one update", .low = 1, .high = 16384},
+    {POLICY(steps, INTEGER), "auto", "an exact count of updates, with no early stop", .low = 0,
+     .high = 1e7},
+    {POLICY(horizon, INTEGER), "auto", "samples in a rollout", .low = 2, .high = 5000},
+    {POLICY(rate, NUMBER), "0.01", "Adam's first learning rate", .low = 1e-9, .high = 1e9},
+    {POLICY(pessimism, NUMBER), "1", "multiplies the price of uncertainty; 0 turns it off", .low = 0,
+     .high = 1e6},
+    {0},
+};
+
+const phorl_setting phorl_evaluate_setting_table[] = {
+    {EVALUATE(episodes, INTEGER), "128", "episodes for each controller", .low = 2, .high = 1e5},
+    {EVALUATE(best_steps, INTEGER), "600", "updates in the search for the best; 0 skips the score",
+     .low = 0, .high = 1e6},
+    {0},
+};

@@ -1,0 +1,241 @@
+#include "plant/simulator.h"
+
+#include "base/statistics.h"
+
+#include <math.h>
+
+typedef enum purpose { START, SIGNAL, DISTURBANCE, SENSOR, DITHER, PURPOSES } purpose;
+
+static phorl_random draws(const phorl_simulator *simulator, int lane, purpose why, int column,
+                          int time)
+{
+    uint64_t index = ((uint64_t)time * PURPOSES + why) * PHORL_MAX_VARIABLES + (uint64_t)column;
+    return (phorl_random){phorl_random_bits(&(phorl_random){simulator->keys[lane] + index})};
+}
+
+static void add_noise(const phorl_simulator *simulator, purpose why, int column, int time,
+                      double sd, double *lanes)
+{
+    for (int lane = 0; lane < PHORL_TILE && sd > 0; lane++) {
+        phorl_random random = draws(simulator, lane, why, column, time);
+        lanes[lane] += sd * phorl_random_normal(&random);
+    }
+}
+
+phorl_simulator phorl_simulator_create(const phorl_plant *plant, int substeps, int depth,
+                                       phorl_arena *arena)
+{
+    const phorl_process *process = plant->process;
+    phorl_simulator simulator = {
+        .plant = plant,
+        .depth = depth,
+        .stepper = phorl_stepper_create(plant, substeps, arena),
+        .moves = phorl_binding_create(&process->moves, arena),
+        .starts = PHORL_NEW(arena, phorl_binding, process->start_count),
+        .signals = PHORL_NEW(arena, phorl_binding, process->signal_count),
+    };
+    const double *coefficients = phorl_plant_coefficients(plant, arena);
+    if (arena->failed)
+        return simulator;
+    phorl_evaluator_use(&simulator.stepper.evaluator, coefficients);
+    for (int i = 0; i < process->start_count; i++)
+        simulator.starts[i] = phorl_binding_create(&process->starts[i].formula, arena);
+    for (int i = 0; i < process->signal_count; i++)
+        simulator.signals[i] = phorl_binding_create(&process->signals[i].formula, arena);
+    return simulator;
+}
+
+static void apply_source(phorl_simulator *simulator, const phorl_source *source,
+                         const phorl_binding *binding, purpose why, int time, double *row)
+{
+    double *lanes = row + source->column * PHORL_TILE;
+    if (source->kind == PHORL_SOURCE_FORMULA) {
+        phorl_lanes_copy(lanes, *phorl_evaluate(&simulator->stepper.evaluator, binding, row, row), 1);
+        return;
+    }
+    int period = source->hold > 0 ? time / source->hold : 0;
+    for (int lane = 0; lane < PHORL_TILE; lane++) {
+        phorl_random random = draws(simulator, lane, why, source->column, period);
+        double value = source->kind == PHORL_SOURCE_UNIFORM
+                           ? source->a + (source->b - source->a) * phorl_random_uniform(&random)
+                           : source->a + source->b * phorl_random_normal(&random);
+        lanes[lane] = phorl_clamp(value, source->low, source->high);
+    }
+}
+
+static void apply_signals(phorl_simulator *simulator, int time, double *truth)
+{
+    const phorl_plant *plant = simulator->plant;
+    phorl_lanes_fill(truth + plant->elapsed * PHORL_TILE, time * plant->schema.dt, 1);
+    for (int i = 0; i < plant->process->signal_count; i++)
+        apply_source(simulator, &plant->process->signals[i], &simulator->signals[i], SIGNAL, time,
+                     truth);
+}
+
+static void apply_starts(phorl_simulator *simulator, double *truth)
+{
+    const phorl_process *process = simulator->plant->process;
+    for (int i = 0; i < process->start_count; i++)
+        apply_source(simulator, &process->starts[i], &simulator->starts[i], START, 0, truth);
+}
+
+static void measure(const phorl_simulator *simulator, int time, const double *truth, double *seen)
+{
+    const phorl_plant *plant = simulator->plant;
+    phorl_lanes_copy(seen, truth, plant->reward);
+    for (int column = 0; column < plant->reward; column++)
+        add_noise(simulator, SENSOR, column, time, plant->process->sensor_noise[column],
+                  seen + column * PHORL_TILE);
+}
+
+static void repeat_backwards(const phorl_simulator *simulator, double *now)
+{
+    int width = simulator->plant->width;
+    for (int lag = 1; lag <= simulator->depth; lag++)
+        phorl_lanes_copy(now + phorl_offset(width, 0, -lag), now, width);
+}
+
+static bool has_start(const phorl_process *process, int column)
+{
+    for (int i = 0; i < process->start_count; i++)
+        if (process->starts[i].column == column)
+            return true;
+    return false;
+}
+
+void phorl_simulator_start(phorl_simulator *simulator, uint64_t seed, size_t first_episode,
+                           double *truth, double *seen)
+{
+    const phorl_plant *plant = simulator->plant;
+    for (int lane = 0; lane < PHORL_TILE; lane++)
+        simulator->keys[lane] = phorl_random_stream(seed, "episode", first_episode + lane).state;
+    phorl_lanes_fill(truth, 0, plant->width);
+    PHORL_FOR_SPAN (column, plant->actions)
+        phorl_lanes_fill(truth + column * PHORL_TILE,
+                         (plant->quantities[column].low + plant->quantities[column].high) / 2, 1);
+    /* Starts, first guesses and signals may use one another, so they are applied twice. */
+    for (int pass = 0; pass < 2; pass++) {
+        apply_signals(simulator, 0, truth);
+        phorl_physics_guess(&simulator->stepper, truth);
+        apply_starts(simulator, truth);
+    }
+    phorl_lanes_copy(seen, truth, plant->width);
+    measure(simulator, 0, truth, seen);
+    repeat_backwards(simulator, seen);
+    /* An action without a start has been held at the operator's first move. */
+    phorl_simulator_operate(simulator, 0, false, seen);
+    PHORL_FOR_SPAN (column, plant->actions) {
+        double *given = truth + column * PHORL_TILE, *moved = seen + column * PHORL_TILE;
+        bool keep = has_start(plant->process, column);
+        phorl_lanes_copy(keep ? moved : given, keep ? given : moved, 1);
+    }
+    repeat_backwards(simulator, truth);
+    repeat_backwards(simulator, seen);
+}
+
+void phorl_simulator_operate(phorl_simulator *simulator, int time, bool dither, double *seen)
+{
+    const phorl_plant *plant = simulator->plant;
+    const phorl_process *process = plant->process;
+    const double *const *moves =
+        phorl_evaluate(&simulator->stepper.evaluator, &simulator->moves, seen, seen);
+    PHORL_FOR_SPAN (column, plant->actions) {
+        double *lanes = seen + column * PHORL_TILE;
+        phorl_lanes_copy(lanes, *moves++, 1);
+        add_noise(simulator, DITHER, column, time / process->dither_hold[column],
+                  dither ? process->dither[column] : 0, lanes);
+        for (int lane = 0; lane < PHORL_TILE; lane++)
+            lanes[lane] = phorl_clamp(lanes[lane], plant->quantities[column].low,
+                                      plant->quantities[column].high);
+    }
+    PHORL_FOR_SPAN (column, process->memory)
+        phorl_lanes_copy(seen + phorl_offset(plant->width, column, 1), *moves++, 1);
+}
+
+static void actuate(const phorl_plant *plant, double *truth, double *seen)
+{
+    PHORL_FOR_SPAN (column, plant->actions) {
+        const phorl_quantity *action = &plant->quantities[column];
+        const double *before = truth + phorl_offset(plant->width, column, -1);
+        for (int lane = 0, at = column * PHORL_TILE; lane < PHORL_TILE; lane++, at++) {
+            double reached = phorl_clamp(seen[at], before[lane] - action->max_change,
+                                         before[lane] + action->max_change);
+            truth[at] = seen[at] = phorl_clamp(reached, action->low, action->high);
+        }
+    }
+}
+
+static void disturb_and_step(phorl_simulator *simulator, int time, const double *truth, double *next)
+{
+    const phorl_plant *plant = simulator->plant;
+    PHORL_FOR_SPAN (state, plant->states) {
+        double *knob = simulator->stepper.evaluator.knobs +
+                       phorl_knob_of_disturbance(plant, state) * PHORL_TILE;
+        phorl_lanes_fill(knob, 0, 1);
+        add_noise(simulator, DISTURBANCE, state, time, plant->process->process_noise[state], knob);
+    }
+    phorl_physics_step(&simulator->stepper, truth, next);
+}
+
+void phorl_simulator_step(phorl_simulator *simulator, int time, double *truth, double *seen)
+{
+    const phorl_plant *plant = simulator->plant;
+    ptrdiff_t next = phorl_offset(plant->width, 0, 1);
+    actuate(plant, truth, seen);
+    phorl_lanes_copy(truth + next, truth, plant->reward);
+    disturb_and_step(simulator, time, truth, truth + next);
+    apply_signals(simulator, time + 1, truth + next);
+    measure(simulator, time + 1, truth + next, seen + next);
+}
+
+void phorl_simulator_adjoint(phorl_simulator *simulator, int time, const double *truth,
+                             double *adjoint)
+{
+    phorl_stepper *stepper = &simulator->stepper;
+    disturb_and_step(simulator, time, truth, stepper->seeds);
+    phorl_physics_adjoint(stepper, truth, adjoint + phorl_offset(simulator->plant->width, 0, 1),
+                          adjoint);
+}
+
+/* Runs the operator, raising the sub-steps wherever the states that it meets need more. */
+static phorl_status run_trial(const phorl_plant *plant, phorl_arena *arena, int *substeps,
+                              phorl_error *error)
+{
+    static const double tolerance = 1e-6;
+    int depth = PHORL_MAX(plant->depth, 1), steps = PHORL_MIN(plant->process->steps, 256);
+    phorl_simulator simulator = phorl_simulator_create(plant, 1, depth, arena);
+    phorl_track truth = phorl_track_create(plant->width, depth, 1, arena);
+    phorl_track seen = phorl_track_create(plant->width, depth, 1, arena);
+    PHORL_CHECK_MEMORY(arena, error);
+    double *now = phorl_track_at(&truth, 0, 0), *measured = phorl_track_at(&seen, 0, 0);
+    phorl_simulator_start(&simulator, 0, 0, now, measured);
+    for (int time = 0; time < steps; time++) {
+        phorl_simulator_operate(&simulator, time, true, measured);
+        actuate(plant, now, measured);
+        const double *coefficients = simulator.stepper.evaluator.coefficients;
+        int needed = 0;
+        if ((time & (time - 1)) == 0)
+            PHORL_TRY(phorl_choose_substeps(plant, coefficients, now, 16, tolerance, &needed, error));
+        if (needed > *substeps) {
+            simulator.stepper = phorl_stepper_create(plant, *substeps = needed, arena);
+            PHORL_CHECK_MEMORY(arena, error);
+            phorl_evaluator_use(&simulator.stepper.evaluator, coefficients);
+        }
+        phorl_simulator_step(&simulator, time, now, measured);
+        phorl_track_rewind(&truth, 1);
+        phorl_track_rewind(&seen, 1);
+    }
+    return PHORL_OK;
+}
+
+phorl_status phorl_simulator_calibrate(const phorl_plant *plant, int *substeps, phorl_error *error)
+{
+    if (!plant->process)
+        return PHORL_REFUSE(error, "'%s' is not a benchmark process: it has no `process` section",
+                            plant->name);
+    phorl_arena arena = {0};
+    *substeps = 0;
+    phorl_status status = plant->has_rates ? run_trial(plant, &arena, substeps, error) : PHORL_OK;
+    phorl_arena_free(&arena);
+    return status;
+}

@@ -1,0 +1,154 @@
+/* SPDX-License-Identifier: MIT */
+#include "runtime.h"
+
+#include <math.h>
+#include <string.h>
+
+static double *current_row(const phorl_runtime *runtime, const phorl_runtime_state *state)
+{
+    return state->history + runtime->depth * runtime->width;
+}
+
+static double clamp(double value, double low, double high)
+{
+    return value < low ? low : value > high ? high : value;
+}
+
+void phorl_runtime_reset(const phorl_runtime *runtime, phorl_runtime_state *state)
+{
+    memset(state->history, 0, sizeof(double) * (size_t)((runtime->depth + 1) * runtime->width));
+    for (int i = 0; i < runtime->action_count; i++)
+        current_row(runtime, state)[runtime->first_action + i] = runtime->actuators[i].usual;
+    state->started = state->has_history = false;
+    state->reason = PHORL_KNOWN;
+}
+
+/* Ages the history by a row. The current row then holds the last interval's actions. */
+static void advance(const phorl_runtime *runtime, phorl_runtime_state *state, const double *applied)
+{
+    double *now = current_row(runtime, state);
+    for (int i = 0; applied && i < runtime->action_count; i++)
+        if (isfinite(applied[i]))
+            now[runtime->first_action + i] = applied[i];
+    memmove(state->history, state->history + runtime->width,
+            sizeof(double) * (size_t)(runtime->depth * runtime->width));
+    now[runtime->elapsed] += state->started ? runtime->dt : 0;
+    state->started = true;
+}
+
+static phorl_reason observe(const phorl_runtime *runtime, phorl_runtime_state *state,
+                            const double *observation)
+{
+    for (state->culprit = 0; state->culprit < runtime->sensor_count; state->culprit++) {
+        const phorl_sensor *sensor = &runtime->sensors[state->culprit];
+        double value = observation[state->culprit];
+        if (!isfinite(value))
+            return PHORL_BAD_MEASUREMENT;
+        if (value < sensor->low || value > sensor->high)
+            return PHORL_UNFAMILIAR_MEASUREMENT;
+        current_row(runtime, state)[sensor->column] = value;
+    }
+    return PHORL_KNOWN;
+}
+
+/* Without a history, the plant is taken to have been as it is now. */
+static void estimate(const phorl_runtime *runtime, const phorl_runtime_state *state)
+{
+    double *now = current_row(runtime, state);
+    if (state->estimate)
+        state->estimate(state->context, now, !state->has_history);
+    for (int row = 0; row < runtime->depth && !state->has_history; row++)
+        memcpy(state->history + row * runtime->width, now, sizeof(double) * (size_t)runtime->width);
+}
+
+/* Separate sums let a compiler use vector instructions without reordering anything. */
+static float dot(const float *a, const float *b, int count)
+{
+    enum { SUMS = 8 };
+    float sums[SUMS] = {0}, sum = 0;
+    for (; count >= SUMS; count -= SUMS, a += SUMS, b += SUMS)
+        for (int k = 0; k < SUMS; k++)
+            sums[k] += a[k] * b[k];
+    for (int k = 0; k < count; k++)
+        sum += a[k] * b[k];
+    return sum + (((sums[0] + sums[4]) + (sums[1] + sums[5])) +
+                  ((sums[2] + sums[6]) + (sums[3] + sums[7])));
+}
+
+/* Returns the weights that follow the layer's. */
+static const float *apply_layer(const float *weights, const float *input, int inputs, float *output,
+                                int outputs)
+{
+    const float *biases = weights + outputs * inputs;
+    for (int i = 0; i < outputs; i++)
+        output[i] = biases[i] + dot(weights + i * inputs, input, inputs);
+    return biases + outputs;
+}
+
+static void read_features(const phorl_runtime *runtime, const double *now, float *features)
+{
+    for (int i = 0; i < runtime->feature_count; i++) {
+        const phorl_feature *feature = &runtime->features[i];
+        double value = now[feature->shift * runtime->width + feature->column];
+        if (feature->minus_column >= 0)
+            value -= now[feature->minus_shift * runtime->width + feature->minus_column];
+        features[i] = (float)((value - feature->centre) * feature->gain);
+    }
+}
+
+static phorl_reason compute_drives(const phorl_runtime *runtime, const phorl_runtime_state *state,
+                                   double *drives)
+{
+    int widest = 0;
+    for (int layer = 0; layer <= runtime->layer_count; layer++)
+        widest = runtime->widths[layer] > widest ? runtime->widths[layer] : widest;
+    float *features = state->scratch, *buffers[] = {features + widest, features + 2 * widest};
+    const float *weights = runtime->weights, *input = features;
+    read_features(runtime, current_row(runtime, state), features);
+    for (int layer = 0; layer < runtime->layer_count; layer++) {
+        float *output = buffers[layer % 2];
+        int outputs = runtime->widths[layer + 1];
+        weights = apply_layer(weights, input, runtime->widths[layer], output, outputs);
+        for (int i = 0; i < outputs && layer + 1 < runtime->layer_count; i++)
+            output[i] /= 1 + expf(-output[i]);
+        input = output;
+    }
+    float *direct = buffers[runtime->layer_count % 2];
+    apply_layer(weights, features, runtime->feature_count, direct, runtime->action_count);
+    for (int i = 0; i < runtime->action_count; i++)
+        if (!isfinite(drives[i] = input[i] + direct[i]))
+            return PHORL_NO_ANSWER;
+    return PHORL_KNOWN;
+}
+
+/* The drive picks a target in the range, and the action moves smoothly towards it. */
+static double move(const phorl_actuator *actuator, double before, double drive)
+{
+    double half = (actuator->high - actuator->low) / 2;
+    double target = actuator->low + half + half * tanh(drive);
+    if (!isfinite(actuator->max_change))
+        return target;
+    return before + actuator->max_change * tanh((target - before) / actuator->max_change);
+}
+
+bool phorl_runtime_step(const phorl_runtime *runtime, phorl_runtime_state *state,
+                        const double *observation, const double *applied, double *action)
+{
+    advance(runtime, state, applied);
+    state->reason = observe(runtime, state, observation);
+    if (state->reason == PHORL_KNOWN) {
+        estimate(runtime, state);
+        state->reason = compute_drives(runtime, state, action);
+    }
+    bool known = state->has_history = state->reason == PHORL_KNOWN;
+    double *held = current_row(runtime, state) + runtime->first_action;
+    for (int i = 0; i < runtime->action_count; i++) {
+        const phorl_actuator *actuator = &runtime->actuators[i];
+        double wanted = known             ? move(actuator, held[i], action[i])
+                        : actuator->holds ? held[i]
+                                          : actuator->fallback;
+        wanted = clamp(wanted, held[i] - actuator->max_change, held[i] + actuator->max_change);
+        action[i] = held[i] = clamp(wanted, actuator->low, actuator->high);
+    }
+    return known;
+}
