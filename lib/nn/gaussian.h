@@ -20,10 +20,4 @@ double phorl_gaussian_loss(const phorl_net *net, const float *bounds, const floa
                            const float *target, int lanes, float *output_adjoint,
                            float *bounds_gradient);
 
-/* Fills tile [width][PHORL_TILE] from PHORL_TILE rows of `table`, a row-major array of `width`
- * values a row. The table must be readable for PHORL_GATHER_SLACK values past its end. */
-enum { PHORL_GATHER_SLACK = 16 };
-void phorl_net_gather(const phorl_net *net, const float *table, int width, const uint32_t *rows,
-                      float *tile);
-
 #endif

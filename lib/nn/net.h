@@ -10,8 +10,6 @@
 #include "base/settings.h"
 #include "kernels/kernels.h"
 
-typedef enum phorl_activation { PHORL_SILU, PHORL_TANH, PHORL_RELU } phorl_activation;
-
 enum { PHORL_MAX_LAYERS = PHORL_MAX_HIDDEN_LAYERS + 1 };
 
 typedef struct phorl_net {
@@ -48,6 +46,21 @@ void phorl_net_backward_f32(const phorl_net *net, const float *weights, const fl
                             const float *memory, const float *output_adjoint, float *scratch,
                             float *gradient, float *input_adjoint);
 
-/* Each function has a twin ending in _f64, with double in place of float. */
+/* The same in float64. */
+void phorl_net_randomise_f64(const phorl_net *net, double *weights, double last_gain,
+                             phorl_random *random);
+void phorl_net_forward_f64(const phorl_net *net, const double *weights, const double *input,
+                           double *memory, double *output);
+void phorl_net_infer_f64(const phorl_net *net, const double *weights, const double *input,
+                         double *memory, double *output);
+void phorl_net_backward_f64(const phorl_net *net, const double *weights, const double *input,
+                            const double *memory, const double *output_adjoint, double *scratch,
+                            double *gradient, double *input_adjoint);
+
+/* Fills tile [width][PHORL_TILE] from PHORL_TILE rows of `table`, a row-major array of `width`
+ * values a row. The table must be readable for PHORL_GATHER_SLACK values past its end. */
+enum { PHORL_GATHER_SLACK = 16 };
+void phorl_net_gather(const phorl_net *net, const float *table, int width, const uint32_t *rows,
+                      float *tile);
 
 #endif
