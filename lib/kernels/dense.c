@@ -1,44 +1,49 @@
-#include "kernels/product.h"
+#include "kernels/dense.h"
 
-static product forward_product(const phorl_layer *layer, finish how, const real *input,
-                               real *output, real *slope)
-{
-    return (product){.rows = layer->outputs,
-                     .depth = layer->inputs,
-                     .row_step = layer->inputs,
-                     .depth_step = 1,
-                     .matrix = layer->matrix,
-                     .bias = layer->bias,
-                     .input = input,
-                     .finish = how,
-                     .output = output,
-                     .slope = slope};
-}
+#include "kernels/functions.h"
+#include "kernels/product.h"
 
 static void affine(const phorl_layer *layer, const real *input, real *output)
 {
-    product p = forward_product(layer, FINISH_PLAIN, input, output, NULL);
-    multiply(&p);
+    multiply(&(product){.rows = layer->outputs,
+                        .depth = layer->inputs,
+                        .matrix = layer->matrix,
+                        .bias = layer->bias,
+                        .input = input,
+                        .output = output});
 }
 
-static void activated(const phorl_layer *layer, phorl_activation activation, const real *input,
-                      real *output, real *slope)
+INLINE void activate_as(phorl_activation activation, int rows, real *values, real *slopes)
 {
-    product p = forward_product(layer, (finish)activation, input, output, slope);
-    multiply(&p);
+    for (int at = 0; at < rows * PHORL_TILE; at += GROUP_LANES) {
+        sloped y;
+        activate_group(activation, values + at, &y);
+        store_group(values + at, y.value);
+        if (slopes)
+            store_group(slopes + at, y.slope);
+    }
 }
 
-static void backward(const phorl_layer *layer, const real *adjoint, const real *slope,
+/* A pass of its own is faster than the end of the product, whose sums leave it no registers. */
+static void activate(phorl_activation activation, int rows, real *values, real *slopes)
+{
+    if (activation == PHORL_SILU)
+        activate_as(PHORL_SILU, rows, values, slopes);
+    else if (activation == PHORL_TANH)
+        activate_as(PHORL_TANH, rows, values, slopes);
+    else
+        activate_as(PHORL_RELU, rows, values, slopes);
+}
+
+static void backward(const phorl_layer *layer, const real *adjoint, const real *slopes,
                      real *input_adjoint)
 {
     multiply(&(product){.rows = layer->inputs,
                         .depth = layer->outputs,
-                        .row_step = 1,
-                        .depth_step = layer->inputs,
+                        .transposed = true,
                         .matrix = layer->matrix,
                         .input = adjoint,
-                        .finish = slope ? FINISH_SCALED : FINISH_PLAIN,
-                        .scale = slope,
+                        .scale = slopes,
                         .output = input_adjoint});
 }
 
@@ -54,9 +59,107 @@ static void gradient(const phorl_layer *layer, const real *input, const real *ad
     }
 }
 
+/* Where a pair's own channel and those of its directions start, with tiles of `size` values. */
+typedef struct pair_places {
+    size_t own, first, second;
+} pair_places;
+
+static pair_places places_of(const phorl_channels *channels, int pair, size_t size)
+{
+    return (pair_places){(1 + channels->directions + pair) * size,
+                         (1 + channels->pairs[pair].first) * size,
+                         (1 + channels->pairs[pair].second) * size};
+}
+
+/* With a = f(z):  a_i = f' z_i;  a_ij = f' z_ij + f'' z_i z_j */
+static void activate_channels(phorl_activation activation, const phorl_channels *channels, int rows,
+                              const real *sums, real *values)
+{
+    size_t size = (size_t)rows * PHORL_TILE, end = phorl_channel_count(channels) * size;
+    for (size_t group = 0; group < size; group += GROUP_LANES) {
+        sloped f;
+        activate_group(activation, sums + group, &f);
+        FOR_GROUP (i) {
+            const real *z = sums + group + i * WIDTH;
+            real *a = values + group + i * WIDTH;
+            store(a, f.value[i]);
+            for (size_t c = size; c < end; c += size)
+                store(a + c, f.slope[i] * load(z + c));
+            for (int pair = 0; pair < channels->pair_count; pair++) {
+                pair_places p = places_of(channels, pair, size);
+                add_to(a + p.own, f.second[i] * load(z + p.first) * load(z + p.second));
+            }
+        }
+    }
+}
+
+/* One vector of each channel. Every term above is differentiated by each z in it. */
+INLINE void backward_vector(const phorl_channels *channels, size_t size, const sloped *f, int i,
+                            const real *z, real *adjoint)
+{
+    wide to_value = f->slope[i] * load(adjoint);
+    for (size_t c = size; c <= channels->directions * size; c += size) {
+        to_value += f->second[i] * load(z + c) * load(adjoint + c);
+        store(adjoint + c, f->slope[i] * load(adjoint + c));
+    }
+    for (int pair = 0; pair < channels->pair_count; pair++) {
+        pair_places p = places_of(channels, pair, size);
+        wide own = load(adjoint + p.own), first = load(z + p.first), second = load(z + p.second);
+        to_value += own * (f->second[i] * load(z + p.own) + f->third[i] * first * second);
+        add_to(adjoint + p.first, own * f->second[i] * second);
+        add_to(adjoint + p.second, own * f->second[i] * first);
+        store(adjoint + p.own, own * f->slope[i]);
+    }
+    store(adjoint, to_value);
+}
+
+static void backward_channels(phorl_activation activation, const phorl_channels *channels, int rows,
+                              const real *sums, real *adjoint)
+{
+    size_t size = (size_t)rows * PHORL_TILE;
+    for (size_t group = 0; group < size; group += GROUP_LANES) {
+        sloped f;
+        activate_group(activation, sums + group, &f);
+        FOR_GROUP (i)
+            backward_vector(channels, size, &f, i, sums + group + i * WIDTH,
+                            adjoint + group + i * WIDTH);
+    }
+}
+
+/* One weight's row: its input times its output's adjoint, summed over the channels. */
+INLINE void jacobian_row(const phorl_layer *layer, int channels, const real *input,
+                         const real *adjoint, real *row)
+{
+    for (int lane = 0; lane < PHORL_TILE; lane += GROUP_LANES) {
+        wide sums[GROUP] = {0}, x[GROUP], y[GROUP];
+        for (size_t c = 0; c < (size_t)channels; c++) {
+            load_group(input + c * layer->inputs * PHORL_TILE + lane, x);
+            load_group(adjoint + c * layer->outputs * PHORL_TILE + lane, y);
+            FOR_GROUP (i)
+                sums[i] = multiply_add(x[i], y[i], sums[i]);
+        }
+        store_group(row + lane, sums);
+    }
+}
+
+static void jacobian(const phorl_layer *layer, int channels, const real *input, const real *adjoint,
+                     real *rows, size_t stride)
+{
+    size_t inputs = layer->inputs, biases = inputs * layer->outputs;
+    for (int o = 0; o < layer->outputs; o++, adjoint += PHORL_TILE) {
+        for (size_t i = 0; i < inputs; i++)
+            jacobian_row(layer, channels, input + i * PHORL_TILE, adjoint,
+                         rows + (o * inputs + i) * stride);
+        memcpy(rows + (biases + o) * stride, adjoint, PHORL_TILE * sizeof(real));
+    }
+}
+
 const phorl_dense_kernels IN_SET(REAL(phorl_dense)) = {
     .affine = affine,
-    .activated = activated,
+    .activate = activate,
     .backward = backward,
     .gradient = gradient,
+    .activate_channels = activate_channels,
+    .backward_channels = backward_channels,
+    .jacobian = jacobian,
 };

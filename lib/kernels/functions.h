@@ -3,6 +3,7 @@
 #ifndef PHORL_KERNELS_FUNCTIONS_H
 #define PHORL_KERNELS_FUNCTIONS_H
 
+#include "kernels/activation.h"
 #include "kernels/wide.h"
 
 /* At these arguments the power of two in exp has become 0 and infinity. */
@@ -29,96 +30,176 @@ static const real exp_series[] = {
 #endif
 };
 
+/* These are long chains of dependent instructions, and a processor looks too few instructions
+ * ahead to overlap them. So each function takes every step for a group of vectors at once. */
+enum { GROUP = 4, GROUP_LANES = GROUP * WIDTH };
+#define FOR_GROUP(i) UNROLLED for (int i = 0; (i) < GROUP; (i)++)
+
+INLINE void load_group(const real *from, wide x[GROUP])
+{
+    FOR_GROUP (i)
+        x[i] = load(from + i * WIDTH);
+}
+
+INLINE void store_group(real *to, const wide x[GROUP])
+{
+    FOR_GROUP (i)
+        store(to + i * WIDTH, x[i]);
+}
+
+/* The coefficients start at the highest power. */
+INLINE void polynomial(const real *coefficients, int count, const wide x[GROUP], wide y[GROUP])
+{
+    FOR_GROUP (i)
+        y[i] = splat(coefficients[0]);
+    UNROLLED
+    for (int k = 1; k < count; k++)
+        FOR_GROUP (i)
+            y[i] = multiply_add(y[i], x[i], splat(coefficients[k]));
+}
+
+INLINE wide minus_log2_times(wide x, wide whole)
+{
+#if PHORL_REAL_BITS == 32 && defined(NATIVE)
+    /* The fused product is exact, and log(2) happens to lie very near a float. */
+    return multiply_add(whole, splat(-(real)M_LN2), x);
+#else
+    /* The head of log(2) is short, so that its multiples are exact. */
+    const real head = BY_PRECISION(0x1.62ep-1F, 0x1.62e42feep-1);
+    const real tail = BY_PRECISION(3.19461849e-5F, 1.9082149292705877e-10);
+    return multiply_add(whole, splat(-tail), multiply_add(whole, splat(-head), x));
+#endif
+}
+
 /* exp(x) = power * (1 + rest * ratio) */
 typedef struct exp_parts {
-    wide power, rest, ratio;
+    wide power[GROUP], rest[GROUP], ratio[GROUP];
 } exp_parts;
 
 /* x is NaN, or from EXP_LOWEST to EXP_HIGHEST. */
-INLINE exp_parts split_exp(wide x)
+INLINE void split_exp(const wide x[GROUP], exp_parts *e)
 {
     /* Adding this rounds to a whole number, and leaves its biased exponent in the lowest bits. */
     const real rounder = BY_PRECISION(0x1.8p23F + 127, 0x1.8p52 + 1023);
-    /* The head of log(2) is short, so that its multiples are exact. */
-    const real log2_head = BY_PRECISION(0x1.62ep-1F, 0x1.62e42feep-1);
-    const real log2_tail = BY_PRECISION(3.19461849e-5F, 1.9082149292705877e-10);
-    wide rounded = multiply_add(x, splat((real)M_LOG2E), splat(rounder)), whole = rounded - rounder;
-    wide rest = multiply_add(whole, splat(-log2_tail), multiply_add(whole, splat(-log2_head), x));
-    wide ratio = splat(exp_series[0]);
-    UNROLLED
-    for (size_t i = 1; i < sizeof exp_series / sizeof(real); i++)
-        ratio = multiply_add(ratio, rest, splat(exp_series[i]));
-    return (exp_parts){(wide)((wide_bits)rounded << BY_PRECISION(23, 52)), rest, ratio};
+    wide rounded[GROUP];
+    FOR_GROUP (i)
+        rounded[i] = multiply_add(x[i], splat((real)M_LOG2E), splat(rounder));
+    FOR_GROUP (i)
+        e->rest[i] = minus_log2_times(x[i], rounded[i] - rounder);
+    polynomial(exp_series, sizeof exp_series / sizeof(real), e->rest, e->ratio);
+    FOR_GROUP (i)
+        e->power[i] = (wide)((wide_bits)rounded[i] << BY_PRECISION(23, 52));
 }
 
-INLINE wide exponential(wide x)
+INLINE void exp_in_range(const wide x[GROUP], wide y[GROUP])
 {
-    exp_parts e = split_exp(at_most(splat(EXP_HIGHEST), at_least(splat(EXP_LOWEST), x)));
-    return e.power * multiply_add(e.rest, e.ratio, splat(1));
+    exp_parts e;
+    split_exp(x, &e);
+    FOR_GROUP (i)
+        y[i] = e.power[i] * multiply_add(e.rest[i], e.ratio[i], splat(1));
 }
 
-/* A function's value and its derivative. */
+/* Replaces x by its exponential. */
+INLINE void exponentiate(wide x[GROUP])
+{
+    FOR_GROUP (i)
+        x[i] = at_most(splat(EXP_HIGHEST), at_least(splat(EXP_LOWEST), x[i]));
+    exp_in_range(x, x);
+}
+
+/* A function's values and derivatives. The compiler drops the work for those that go unread. */
 typedef struct sloped {
-    wide value, slope;
+    wide value[GROUP], slope[GROUP];
+    wide second[GROUP], third[GROUP]; /* of activations only */
 } sloped;
 
-/* Narrows x to where the sigmoid is not yet constant. */
-INLINE wide sigmoid_range(wide x)
+/* x times its gate, which is 1 / (1 + exp(-x)). */
+INLINE void silu(const wide x[GROUP], sloped *y)
 {
-    return at_most(splat(-EXP_LOWEST), at_least(splat(-EXP_HIGHEST), x));
-}
-
-/* x comes from sigmoid_range. */
-INLINE wide sigmoid(wide x)
-{
-    exp_parts e = split_exp(-x);
-    return 1 / multiply_add(e.power, multiply_add(e.rest, e.ratio, splat(1)), splat(1));
-}
-
-INLINE sloped silu(wide x)
-{
-    wide near = sigmoid_range(x), gate = sigmoid(near);
-    return (sloped){at_least(splat(-EXP_HIGHEST), x) * gate,
-                    gate * multiply_add(near, 1 - gate, splat(1))};
+    wide near[GROUP], gate[GROUP];
+    FOR_GROUP (i)
+        near[i] = at_most(splat(-EXP_LOWEST), at_least(splat(EXP_LOWEST), x[i]));
+    exp_in_range(near, gate);
+    FOR_GROUP (i)
+        gate[i] /= 1 + gate[i];
+    FOR_GROUP (i) {
+        wide gate_slope = gate[i] * (1 - gate[i]), tilt = 1 - 2 * gate[i];
+        y->value[i] = at_least(splat(EXP_LOWEST), x[i]) * gate[i];
+        y->slope[i] = multiply_add(near[i], gate_slope, gate[i]);
+        y->second[i] = gate_slope * (2 + near[i] * tilt);
+        y->third[i] = gate_slope * (3 * tilt + near[i] * (1 - 6 * gate_slope));
+    }
 }
 
 /* From exp(-2|x|) - 1, which keeps its digits near zero. */
-INLINE sloped hyperbolic_tangent(wide x)
+INLINE void hyperbolic_tangent(const wide x[GROUP], sloped *y)
 {
-    exp_parts e = split_exp(at_least(splat(EXP_LOWEST), -2 * magnitude(x)));
-    wide drop = multiply_add(e.power, e.rest * e.ratio, e.power - 1);
-    wide value = (wide)((wide_bits)magnitude(drop / (2 + drop)) | sign_bit(x));
-    return (sloped){value, multiply_add(-value, value, splat(1))};
+    exp_parts e;
+    wide drop[GROUP];
+    FOR_GROUP (i)
+        drop[i] = at_least(splat(EXP_LOWEST), -2 * magnitude(x[i]));
+    split_exp(drop, &e);
+    FOR_GROUP (i)
+        drop[i] = multiply_add(e.power[i], e.rest[i] * e.ratio[i], e.power[i] - 1);
+    FOR_GROUP (i)
+        y->value[i] = (wide)((wide_bits)magnitude(drop[i] / (2 + drop[i])) | sign_bit(x[i]));
+    FOR_GROUP (i) {
+        y->slope[i] = multiply_add(-y->value[i], y->value[i], splat(1));
+        y->second[i] = -2 * y->value[i] * y->slope[i];
+        y->third[i] = y->slope[i] * (4 - 6 * y->slope[i]);
+    }
 }
 
-INLINE sloped relu(wide x)
+INLINE void relu(const wide x[GROUP], sloped *y)
 {
-    wide value = at_least(splat(0), x);
-    return (sloped){value, choose(x > 0, splat(1), value)};
+    FOR_GROUP (i) {
+        y->value[i] = at_least(splat(0), x[i]);
+        y->slope[i] = choose(x[i] > 0, splat(1), y->value[i]);
+        y->second[i] = y->third[i] = splat(0);
+    }
 }
 
-INLINE sloped activate(phorl_activation activation, wide x)
+INLINE void activate_group(phorl_activation activation, const real *sums, sloped *y)
 {
+    wide x[GROUP];
+    load_group(sums, x);
     if (activation == PHORL_SILU)
-        return silu(x);
-    return activation == PHORL_TANH ? hyperbolic_tangent(x) : relu(x);
+        silu(x, y);
+    else if (activation == PHORL_TANH)
+        hyperbolic_tangent(x, y);
+    else
+        relu(x, y);
 }
 
 /* log(1 + x) for x from 0 to 1, by the series of 2 atanh(x / (2 + x)). */
-INLINE wide log_one_plus(wide x)
+INLINE void log_one_plus(const wide x[GROUP], wide y[GROUP])
 {
-    wide ratio = x / (2 + x), square = ratio * ratio, sum = splat(0);
+    enum { TERMS = BY_PRECISION(7, 16) };
+    real series[TERMS];
     UNROLLED
-    for (int power = BY_PRECISION(13, 31); power > 0; power -= 2)
-        sum = multiply_add(sum, square, splat((real)2 / (real)power));
-    return ratio * sum;
+    for (int k = 0; k < TERMS; k++)
+        series[TERMS - 1 - k] = 2 / (real)(2 * k + 1);
+    wide ratio[GROUP], square[GROUP];
+    FOR_GROUP (i) {
+        ratio[i] = x[i] / (2 + x[i]);
+        square[i] = ratio[i] * ratio[i];
+    }
+    polynomial(series, TERMS, square, y);
+    FOR_GROUP (i)
+        y[i] *= ratio[i];
 }
 
-INLINE sloped softplus(wide x)
+INLINE void softplus(const wide x[GROUP], sloped *y)
 {
-    wide small = exponential(-magnitude(x));
-    return (sloped){at_least(splat(0), x) + log_one_plus(small),
-                    choose(x > 0, splat(1), small) / (1 + small)};
+    wide small[GROUP];
+    FOR_GROUP (i)
+        small[i] = -magnitude(x[i]);
+    exponentiate(small);
+    log_one_plus(small, y->value);
+    FOR_GROUP (i) {
+        y->value[i] += at_least(splat(0), x[i]);
+        y->slope[i] = choose(x[i] > 0, splat(1), small[i]) / (1 + small[i]);
+    }
 }
 
 #endif

@@ -1,7 +1,9 @@
 #include "kernels/set.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 extern const phorl_kernels phorl_kernels_avx512, phorl_kernels_avx2, phorl_kernels_portable;
 
@@ -31,6 +33,23 @@ const phorl_kernels *phorl_kernels_best(void)
 const char *phorl_kernels_name(const phorl_kernels *kernels)
 {
     return kernels->name;
+}
+
+static double thread_nanoseconds(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    return 1e9 * (double)now.tv_sec + (double)now.tv_nsec;
+}
+
+double phorl_kernels_peak(const phorl_kernels *kernels)
+{
+    double best = 0;
+    for (int trial = 0; trial < 200; trial++) {
+        double start = thread_nanoseconds(), work = kernels->spin();
+        best = fmax(best, work / (thread_nanoseconds() - start));
+    }
+    return best;
 }
 
 phorl_lanes_op *const *phorl_kernels_ops(const phorl_kernels *kernels)

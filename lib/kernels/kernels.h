@@ -4,8 +4,6 @@
 
 #include "kernels/tile.h"
 
-typedef enum phorl_activation { PHORL_SILU, PHORL_TANH, PHORL_RELU } phorl_activation;
-
 typedef struct phorl_kernels phorl_kernels;
 
 /* The best set that this processor runs. PHORL_KERNELS=avx2 or PHORL_KERNELS=portable in the
@@ -17,5 +15,9 @@ const phorl_kernels *phorl_kernels_available(int index);
 
 /* "avx512", "avx2" or "portable". */
 const char *phorl_kernels_name(const phorl_kernels *kernels);
+
+/* Measures the most float32 GFLOP/s that the set's multiply-add gives on this core. It takes a few
+ * hundredths of a second. */
+double phorl_kernels_peak(const phorl_kernels *kernels);
 
 #endif

@@ -7,14 +7,15 @@
 
 void multiply(const product *p)
 {
-    int by_rows = p->depth_step == 1 && p->row_step == p->depth;
-    gemm(CblasRowMajor, by_rows ? CblasNoTrans : CblasTrans, CblasNoTrans, p->rows, PHORL_TILE,
-         p->depth, 1, p->matrix, by_rows ? p->depth : p->rows, p->input, PHORL_TILE, 0, p->output,
-         PHORL_TILE);
+    gemm(CblasRowMajor, p->transposed ? CblasTrans : CblasNoTrans, CblasNoTrans, p->rows,
+         PHORL_TILE, p->depth, 1, p->matrix, p->transposed ? p->rows : p->depth, p->input,
+         PHORL_TILE, 0, p->output, PHORL_TILE);
     for (int row = 0; row < p->rows; row++) {
         real bias = p->bias ? p->bias[row] : 0;
-        for (int at = row * PHORL_TILE; at < (row + 1) * PHORL_TILE; at += WIDTH)
-            finish_vector(p, p->finish, load(p->output + at) + bias, at);
+        for (int at = row * PHORL_TILE; at < (row + 1) * PHORL_TILE; at += WIDTH) {
+            wide sum = load(p->output + at) + bias;
+            store(p->output + at, p->scale ? sum * load(p->scale + at) : sum);
+        }
     }
 }
 

@@ -10,6 +10,7 @@ struct phorl_kernels {
     const struct phorl_dense_kernels_f64 *dense_f64;
     const struct phorl_training_kernels *training; /* training.h */
     phorl_lanes_op *const *ops;
+    double (*spin)(void); /* does nothing but multiply-adds, and says how many FLOP */
 };
 
 #define PHORL_PASTE(a, b) a##b

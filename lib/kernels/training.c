@@ -18,34 +18,61 @@ static void gather(const float *table, int width, const uint32_t *rows, float *t
         }
 }
 
-/* One target's log-variances, and the slopes of the two soft bounds. */
-typedef struct bounded {
-    wide log_variance[TILE_VECTORS], upper_slope[TILE_VECTORS], lower_slope[TILE_VECTORS];
-} bounded;
-
-/* A loop for each bound keeps the chains of dependent instructions short enough to overlap. */
-INLINE void bound(const float *raw, float upper, float lower, bounded *result)
+/* Returns the log-variances in place of the raw ones, and the slopes of the two soft bounds. */
+INLINE void bound(wide x[GROUP], float upper, float lower, sloped *below, sloped *above)
 {
-    for (int v = 0; v < TILE_VECTORS; v++) {
-        sloped gap = softplus(upper - load(raw + v * WIDTH));
-        result->log_variance[v] = upper - gap.value;
-        result->upper_slope[v] = gap.slope;
-    }
-    for (int v = 0; v < TILE_VECTORS; v++) {
-        sloped gap = softplus(result->log_variance[v] - lower);
-        result->log_variance[v] = lower + gap.value;
-        result->lower_slope[v] = gap.slope;
-    }
+    FOR_GROUP (i)
+        x[i] = upper - x[i];
+    softplus(x, below);
+    FOR_GROUP (i)
+        x[i] = upper - below->value[i] - lower;
+    softplus(x, above);
+    FOR_GROUP (i)
+        x[i] = lower + above->value[i];
 }
 
 static void gaussian_variance(int targets, const float *bounds, const float *output,
                               float *variance)
 {
-    for (int t = 0; t < targets; t++) {
-        bounded b;
-        bound(output + (targets + t) * PHORL_TILE, bounds[t], bounds[targets + t], &b);
-        for (int v = 0; v < TILE_VECTORS; v++)
-            store(variance + t * PHORL_TILE + v * WIDTH, exponential(b.log_variance[v]));
+    for (int at = 0; at < targets * PHORL_TILE; at += GROUP_LANES) {
+        wide x[GROUP];
+        sloped below, above;
+        load_group(output + targets * PHORL_TILE + at, x);
+        bound(x, bounds[at / PHORL_TILE], bounds[targets + at / PHORL_TILE], &below, &above);
+        exponentiate(x);
+        store_group(variance + at, x);
+    }
+}
+
+/* One target's arrays of lanes, and its sums over them. */
+typedef struct head {
+    float upper, lower;
+    const float *mean, *raw, *target;
+    float *to_mean, *to_raw;
+    wide twice_loss, to_upper, to_lower;
+} head;
+
+INLINE void score_group(head *h, int first, int lanes)
+{
+    wide log_variance[GROUP], precision[GROUP];
+    sloped below, above;
+    load_group(h->raw + first, log_variance);
+    bound(log_variance, h->upper, h->lower, &below, &above);
+    FOR_GROUP (i)
+        precision[i] = -log_variance[i];
+    exponentiate(precision);
+    FOR_GROUP (i) {
+        int lane = first + i * WIDTH;
+        wide_mask used = first_elements(lanes - lane);
+        wide error = load(h->mean + lane) - load(h->target + lane);
+        wide to_mean = error * precision[i], misfit = to_mean * error;
+        wide to_log_variance = 0.5F * (1 - misfit);
+        wide to_capped = to_log_variance * above.slope[i], to_raw = to_capped * below.slope[i];
+        store(h->to_mean + lane, only(used, to_mean));
+        store(h->to_raw + lane, only(used, to_raw));
+        h->twice_loss += only(used, log_variance[i] + misfit);
+        h->to_upper += only(used, to_capped - to_raw);
+        h->to_lower += only(used, to_log_variance - to_capped);
     }
 }
 
@@ -55,25 +82,19 @@ static double gaussian_loss(int targets, const float *bounds, const float *outpu
 {
     double loss = 0;
     for (int t = 0; t < targets; t++) {
-        bounded b;
-        bound(output + (targets + t) * PHORL_TILE, bounds[t], bounds[targets + t], &b);
-        wide sum = {0}, to_upper = {0}, to_lower = {0};
-        for (int v = 0, at = t * PHORL_TILE; v < TILE_VECTORS; v++, at += WIDTH) {
-            wide_mask used = first_elements(lanes - v * WIDTH);
-            wide error = load(output + at) - load(target + at);
-            wide pull = error * exponential(-b.log_variance[v]), misfit = pull * error;
-            wide to_log_variance = 0.5F * (1 - misfit);
-            wide to_capped = to_log_variance * b.lower_slope[v];
-            wide to_raw = to_capped * b.upper_slope[v];
-            store(output_adjoint + at, only(used, pull));
-            store(output_adjoint + targets * PHORL_TILE + at, only(used, to_raw));
-            sum += only(used, b.log_variance[v] + misfit);
-            to_upper += only(used, to_capped - to_raw);
-            to_lower += only(used, to_log_variance - to_capped);
-        }
-        loss += 0.5 * total(sum);
-        bounds_gradient[t] += total(to_upper);
-        bounds_gradient[targets + t] += total(to_lower);
+        int mean = t * PHORL_TILE, raw = (targets + t) * PHORL_TILE;
+        head h = {.upper = bounds[t],
+                  .lower = bounds[targets + t],
+                  .mean = output + mean,
+                  .raw = output + raw,
+                  .target = target + mean,
+                  .to_mean = output_adjoint + mean,
+                  .to_raw = output_adjoint + raw};
+        for (int first = 0; first < PHORL_TILE; first += GROUP_LANES)
+            score_group(&h, first, lanes);
+        loss += 0.5 * total(h.twice_loss);
+        bounds_gradient[t] += total(h.to_upper);
+        bounds_gradient[targets + t] += total(h.to_lower);
     }
     return loss;
 }

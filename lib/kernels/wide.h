@@ -10,7 +10,6 @@
 #include <string.h>
 
 #define WIDTH (PHORL_VECTOR_BYTES * 8 / PHORL_REAL_BITS)
-enum { TILE_VECTORS = PHORL_TILE / WIDTH };
 
 typedef real wide __attribute__((vector_size(PHORL_VECTOR_BYTES)));
 typedef BY_PRECISION(uint32_t, uint64_t) wide_bits __attribute__((vector_size(PHORL_VECTOR_BYTES)));
@@ -35,40 +34,25 @@ typedef __typeof__((wide){0} < (wide){0}) wide_mask;
 #include <immintrin.h>
 #endif
 
-/* f(0, x), f(1, x) and so on, for each element of a vector. */
-#define ELEMENTS_2(f, x, i) f((i), x), f((i) + 1, x)
-#define ELEMENTS_4(f, x, i) ELEMENTS_2(f, x, i), ELEMENTS_2(f, x, (i) + 2)
-#define ELEMENTS_8(f, x, i) ELEMENTS_4(f, x, i), ELEMENTS_4(f, x, (i) + 4)
-#define ELEMENTS_16(f, x, i) ELEMENTS_8(f, x, i), ELEMENTS_8(f, x, (i) + 8)
-#if WIDTH == 2
-#define ELEMENTS(f, x) ELEMENTS_2(f, x, 0)
-#elif WIDTH == 4
-#define ELEMENTS(f, x) ELEMENTS_4(f, x, 0)
-#elif WIDTH == 8
-#define ELEMENTS(f, x) ELEMENTS_8(f, x, 0)
-#else
-#define ELEMENTS(f, x) ELEMENTS_16(f, x, 0)
-#endif
-
-/* Element i of the result is element index(i, x) of a and b laid end to end. */
-#ifdef __clang__
-#define SHUFFLE(a, b, index, x) __builtin_shufflevector(a, b, ELEMENTS(index, x))
-#else
-#define SHUFFLE(a, b, index, x) __builtin_shuffle(a, b, (wide_bits){ELEMENTS(index, x)})
-#endif
-
-#define SAME(i, x) (x)
-#define COUNTING(i, x) ((i) + (x))
-
 INLINE wide splat(real value)
 {
-    return (wide){ELEMENTS(SAME, value)};
+    return value - (wide){0};
+}
+
+/* 0, 1, 2 and so on. */
+INLINE wide_mask positions(void)
+{
+    static const BY_PRECISION(int32_t, int64_t)
+        counting[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    wide_mask position;
+    memcpy(&position, counting, sizeof position);
+    return position;
 }
 
 /* The elements whose index is below `count`. */
 INLINE wide_mask first_elements(int count)
 {
-    return (wide){ELEMENTS(COUNTING, 0)} < (real)count;
+    return positions() < count;
 }
 
 INLINE wide load(const real *from)
@@ -81,6 +65,11 @@ INLINE wide load(const real *from)
 INLINE void store(real *to, wide value)
 {
     memcpy(to, &value, sizeof value);
+}
+
+INLINE void add_to(real *to, wide value)
+{
+    store(to, load(to) + value);
 }
 
 INLINE wide choose(wide_mask condition, wide yes, wide no)
@@ -144,39 +133,42 @@ INLINE wide square_root(wide x)
 #endif
 }
 
-/* step(1), step(2), step(4) and so on, below WIDTH. Shuffles need their indices as constants. */
-#define FOR_EACH_SPAN(step)                                                                        \
-    step(1);                                                                                       \
-    if (WIDTH > 2)                                                                                 \
-        step(2 % WIDTH);                                                                           \
-    if (WIDTH > 4)                                                                                 \
-        step(4 % WIDTH);                                                                           \
-    if (WIDTH > 8)                                                                                 \
-    step(8 % WIDTH)
-
-#define PARTNER(i, span) ((i) ^ (span))
-#define ADD_PARTNERS(span) x += SHUFFLE(x, x, PARTNER, span)
+/* Element i is element from[i] of a and b laid end to end. It is fast if `from` is constant. */
+INLINE wide shuffle(wide a, wide b, wide_mask from)
+{
+#ifdef __clang__
+    wide result = {0};
+    UNROLLED
+    for (int i = 0; i < WIDTH; i++)
+        result[i] = from[i] < WIDTH ? a[from[i] % WIDTH] : b[from[i] % WIDTH];
+    return result;
+#else
+    return __builtin_shuffle(a, b, from);
+#endif
+}
 
 INLINE real total(wide x)
 {
-    FOR_EACH_SPAN(ADD_PARTNERS);
+    UNROLLED
+    for (int span = WIDTH / 2; span > 0; span /= 2)
+        x += shuffle(x, x, positions() ^ span);
     return x[0];
 }
 
-#define UPPER_ROW(i, span) ((i) & (span) ? WIDTH + (i) - (span) : (i))
-#define LOWER_ROW(i, span) ((i) & (span) ? WIDTH + (i) : (i) + (span))
-#define SWAP_CORNERS(span)                                                                         \
-    UNROLLED for (int i = 0; i < WIDTH; i++) if (!(i & (span)))                                    \
-    {                                                                                              \
-        wide upper = square[i], lower = square[i | (span)];                                        \
-        square[i] = SHUFFLE(upper, lower, UPPER_ROW, span);                                        \
-        square[i | (span)] = SHUFFLE(upper, lower, LOWER_ROW, span);                               \
-    }
-
-/* Swaps the off-diagonal corners of every 2 x 2 block, then of every 4 x 4 block, and so on. */
+/* Swaps the off-diagonal quarters of every 2 x 2 block, then of every 4 x 4 block, and so on. */
 INLINE void transpose(wide square[WIDTH])
 {
-    FOR_EACH_SPAN(SWAP_CORNERS);
+    UNROLLED
+    for (int span = 1; span < WIDTH; span *= 2) {
+        wide_mask from = positions() + (((positions() & span) != 0) & (WIDTH - span));
+        UNROLLED
+        for (int pair = 0; pair < WIDTH / 2; pair++) {
+            int row = pair + pair / span * span;
+            wide upper = square[row], lower = square[row + span];
+            square[row] = shuffle(upper, lower, from);
+            square[row + span] = shuffle(upper, lower, from + span);
+        }
+    }
 }
 
 #endif

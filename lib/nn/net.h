@@ -8,6 +8,7 @@
 
 #include "base/random.h"
 #include "base/settings.h"
+#include "kernels/activation.h"
 #include "kernels/kernels.h"
 
 enum { PHORL_MAX_LAYERS = PHORL_MAX_HIDDEN_LAYERS + 1 };
@@ -41,7 +42,8 @@ void phorl_net_infer_f32(const phorl_net *net, const float *weights, const float
                          float *memory, float *output);
 
 /* Follows a forward pass on the same input and memory. Adds the sum over the lanes to `gradient`
- * [weight_count], and overwrites `input_adjoint` [inputs][PHORL_TILE]. Either may be NULL. */
+ * [weight_count], and overwrites `input_adjoint` [inputs][PHORL_TILE]. Either may be NULL.
+ * Lanes meet only in that sum, so an unused one needs a zero adjoint and a finite input. */
 void phorl_net_backward_f32(const phorl_net *net, const float *weights, const float *input,
                             const float *memory, const float *output_adjoint, float *scratch,
                             float *gradient, float *input_adjoint);

@@ -1,5 +1,8 @@
-/* The passes through a network, in either precision. */
-#include "nn/net.h"
+/* The passes through a network, in either precision.
+ *
+ * For each hidden layer, memory holds its values and then what its adjoint needs: the slopes if
+ * there is one channel, and otherwise the sums that were activated. */
+#include "nn/channels.h"
 
 #include "kernels/dense.h"
 
@@ -19,57 +22,145 @@ void REAL(phorl_net_randomise)(const phorl_net *net, real *weights, double last_
     }
 }
 
-static phorl_layer layer_of(const phorl_net *net, const real *weights, int l)
+static const phorl_channels values_only = {0};
+
+typedef struct pass {
+    const phorl_net *net;
+    const phorl_dense_kernels *kernels;
+    const phorl_channels *channels;
+    int count; /* of channels */
+    const real *weights;
+} pass;
+
+static pass pass_of(const phorl_net *net, const phorl_channels *channels, const real *weights)
 {
-    return (phorl_layer){net->width[l], net->width[l + 1], weights + net->matrix[l],
-                         weights + net->bias[l]};
+    return (pass){net, net->kernels->REAL(dense), channels, phorl_channel_count(channels), weights};
 }
 
-static void forward(const phorl_net *net, const real *weights, const real *input, real *memory,
-                    real *output, bool keep_slopes)
+static phorl_layer layer_of(const pass *p, int l)
 {
-    const phorl_dense_kernels *dense = net->kernels->REAL(dense);
-    for (int l = 0; l + 1 < net->layers; l++) {
-        phorl_layer layer = layer_of(net, weights, l);
-        size_t size = (size_t)layer.outputs * PHORL_TILE;
-        dense->activated(&layer, net->activation, input, memory,
-                         keep_slopes ? memory + size : NULL);
-        input = memory;
-        memory += 2 * size;
+    return (phorl_layer){p->net->width[l], p->net->width[l + 1], p->weights + p->net->matrix[l],
+                         p->weights + p->net->bias[l]};
+}
+
+/* The size of `count` tiles of layer l's input. */
+static size_t tiles(const pass *p, int l, int count)
+{
+    return (size_t)count * p->net->width[l] * PHORL_TILE;
+}
+
+static void affine(const pass *p, int l, const real *input, real *sums)
+{
+    phorl_layer layer = layer_of(p, l);
+    for (int c = 0; c < p->count; c++) {
+        p->kernels->affine(&layer, input + tiles(p, l, c), sums + tiles(p, l + 1, c));
+        layer.bias = NULL; /* a constant has no derivative */
     }
-    phorl_layer last = layer_of(net, weights, net->layers - 1);
-    dense->affine(&last, input, output);
+}
+
+static void forward(pass p, const real *input, real *memory, real *output, bool keep_slopes)
+{
+    for (int l = 0; l + 1 < p.net->layers; l++) {
+        int rows = p.net->width[l + 1];
+        real *values = memory, *kept = memory + tiles(&p, l + 1, p.count);
+        affine(&p, l, input, p.count == 1 ? values : kept);
+        if (p.count == 1)
+            p.kernels->activate(p.net->activation, rows, values, keep_slopes ? kept : NULL);
+        else
+            p.kernels->activate_channels(p.net->activation, p.channels, rows, kept, values);
+        input = values;
+        memory += tiles(&p, l + 1, 2 * p.count);
+    }
+    affine(&p, p.net->layers - 1, input, output);
+}
+
+/* What a backward pass is asked for. Any may be NULL. */
+typedef struct wanted {
+    real *gradient, *input_adjoint, *jacobian;
+    size_t stride;
+} wanted;
+
+static void differentiate_weights(const pass *p, int l, const real *input, const real *adjoint,
+                                  const wanted *want)
+{
+    phorl_layer layer = layer_of(p, l);
+    for (int c = 0; want->gradient && c < p->count; c++)
+        p->kernels->gradient(&layer, input + tiles(p, l, c), adjoint + tiles(p, l + 1, c),
+                             want->gradient + p->net->matrix[l],
+                             c == 0 ? want->gradient + p->net->bias[l] : NULL);
+    if (want->jacobian)
+        p->kernels->jacobian(&layer, p->count, input, adjoint,
+                             want->jacobian + p->net->matrix[l] * want->stride, want->stride);
+}
+
+/* Takes the adjoint back through layer l, and through the activation that left `kept`, if any. */
+static void step_back(const pass *p, int l, const real *adjoint, const real *kept, real *earlier)
+{
+    phorl_layer layer = layer_of(p, l);
+    for (int c = 0; c < p->count; c++)
+        p->kernels->backward(&layer, adjoint + tiles(p, l + 1, c), p->count == 1 ? kept : NULL,
+                             earlier + tiles(p, l, c));
+    if (kept && p->count > 1)
+        p->kernels->backward_channels(p->net->activation, p->channels, layer.inputs, kept, earlier);
+}
+
+static void backward(pass p, const real *input, const real *memory, const real *adjoint,
+                     real *scratch, wanted want)
+{
+    size_t at = p.count * p.net->memory_count, half = p.count * p.net->scratch_count / 2;
+    for (int l = p.net->layers - 1; l > 0; l--) {
+        at -= tiles(&p, l, 2 * p.count);
+        real *earlier = scratch + l % 2 * half;
+        differentiate_weights(&p, l, memory + at, adjoint, &want);
+        step_back(&p, l, adjoint, memory + at + tiles(&p, l, p.count), earlier);
+        adjoint = earlier;
+    }
+    differentiate_weights(&p, 0, input, adjoint, &want);
+    if (want.input_adjoint)
+        step_back(&p, 0, adjoint, NULL, want.input_adjoint);
 }
 
 void REAL(phorl_net_forward)(const phorl_net *net, const real *weights, const real *input,
                              real *memory, real *output)
 {
-    forward(net, weights, input, memory, output, true);
+    forward(pass_of(net, &values_only, weights), input, memory, output, true);
 }
 
 void REAL(phorl_net_infer)(const phorl_net *net, const real *weights, const real *input,
                            real *memory, real *output)
 {
-    forward(net, weights, input, memory, output, false);
+    forward(pass_of(net, &values_only, weights), input, memory, output, false);
 }
 
 void REAL(phorl_net_backward)(const phorl_net *net, const real *weights, const real *input,
                               const real *memory, const real *output_adjoint, real *scratch,
                               real *gradient, real *input_adjoint)
 {
-    const phorl_dense_kernels *dense = net->kernels->REAL(dense);
-    const real *adjoint = output_adjoint;
-    size_t at = net->memory_count;
-    for (int l = net->layers - 1; l >= 0; l--) {
-        phorl_layer layer = layer_of(net, weights, l);
-        size_t size = (size_t)layer.inputs * PHORL_TILE;
-        at -= l > 0 ? 2 * size : 0;
-        if (gradient)
-            dense->gradient(&layer, l > 0 ? memory + at : input, adjoint, gradient + net->matrix[l],
-                            gradient + net->bias[l]);
-        real *next = l > 0 ? scratch + l % 2 * (net->scratch_count / 2) : input_adjoint;
-        if (next)
-            dense->backward(&layer, adjoint, l > 0 ? memory + at + size : NULL, next);
-        adjoint = next;
-    }
+    backward(pass_of(net, &values_only, weights), input, memory, output_adjoint, scratch,
+             (wanted){.gradient = gradient, .input_adjoint = input_adjoint});
+}
+
+void REAL(phorl_channels_forward)(const phorl_net *net, const phorl_channels *channels,
+                                  const real *weights, const real *input, real *memory,
+                                  real *output)
+{
+    forward(pass_of(net, channels, weights), input, memory, output, true);
+}
+
+void REAL(phorl_channels_backward)(const phorl_net *net, const phorl_channels *channels,
+                                   const real *weights, const real *input, const real *memory,
+                                   const real *output_adjoint, real *scratch, real *gradient,
+                                   real *input_adjoint)
+{
+    backward(pass_of(net, channels, weights), input, memory, output_adjoint, scratch,
+             (wanted){.gradient = gradient, .input_adjoint = input_adjoint});
+}
+
+void REAL(phorl_channels_jacobian)(const phorl_net *net, const phorl_channels *channels,
+                                   const real *weights, const real *input, const real *memory,
+                                   const real *output_adjoint, real *scratch, real *jacobian,
+                                   size_t stride)
+{
+    backward(pass_of(net, channels, weights), input, memory, output_adjoint, scratch,
+             (wanted){.jacobian = jacobian, .stride = stride});
 }
