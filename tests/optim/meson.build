@@ -1,1 +1,1 @@
-suites += {}
+suites += {'adam': files('adam.c') + kernel_test_sources}

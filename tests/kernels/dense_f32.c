@@ -1,0 +1,2 @@
+#define PHORL_REAL_BITS 32
+#include "dense_tests.h"
