@@ -33,7 +33,7 @@ static const real exp_series[] = {
 /* These are long chains of dependent instructions, and a processor looks too few instructions
  * ahead to overlap them. So each function takes every step for a group of vectors at once. */
 enum { GROUP = 4, GROUP_LANES = GROUP * WIDTH };
-#define FOR_GROUP(i) UNROLLED for (int i = 0; (i) < GROUP; (i)++)
+#define FOR_GROUP(i) FOR_UNROLLED (i, GROUP)
 
 INLINE void load_group(const real *from, wide x[GROUP])
 {
@@ -176,8 +176,7 @@ INLINE void log_one_plus(const wide x[GROUP], wide y[GROUP])
 {
     enum { TERMS = BY_PRECISION(7, 16) };
     real series[TERMS];
-    UNROLLED
-    for (int k = 0; k < TERMS; k++)
+    FOR_UNROLLED (k, TERMS)
         series[TERMS - 1 - k] = 2 / (real)(2 * k + 1);
     wide ratio[GROUP], square[GROUP];
     FOR_GROUP (i) {

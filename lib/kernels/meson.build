@@ -46,6 +46,7 @@ foreach name, set : kernel_sets
       include_directories: private_headers,
       dependencies: lib_dependencies,
       gnu_symbol_visibility: 'hidden',
+      override_options: 'optimization=3', # unless loops unroll, vectors live in memory
       pic: true,
     )
   endforeach

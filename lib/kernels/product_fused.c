@@ -5,7 +5,8 @@
 enum { ROWS = 6, VECTORS = PHORL_VECTOR_BYTES / 16, SPAN = VECTORS * WIDTH };
 
 #define FOR_BLOCK(r, v, rows, vectors)                                                             \
-    UNROLLED for (int r = 0; (r) < (rows); (r)++) UNROLLED for (int v = 0; (v) < (vectors); (v)++)
+    FOR_UNROLLED (r, rows)                                                                         \
+        FOR_UNROLLED (v, vectors)
 
 /* sums[r][v] += sum over k of matrix[r * row_step + k * depth_step] * vector v of input row k */
 INLINE void accumulate(int rows, int vectors, wide sums[ROWS][VECTORS], const real *matrix,
@@ -56,7 +57,7 @@ INLINE void multiply_rows(int rows, const product *p, int row)
 
 void multiply(const product *p)
 {
-    const product own = *p; /* no store can change a copy, so it stays in registers */
+    const product own = *p; /* a copy can stay in registers across stores */
     for (int row = 0; row < own.rows; row += block_rows(own.rows - row))
         WITH_CONSTANT_ROWS(block_rows(own.rows - row), multiply_rows, &own, row)
 }
@@ -67,16 +68,15 @@ static void transpose_rows(const real *tile, int count, real *panel)
     for (int row = 0; row < count; row += WIDTH)
         for (int lane = 0; lane < PHORL_TILE; lane += WIDTH) {
             wide square[WIDTH];
-            UNROLLED
-            for (int i = 0; i < WIDTH; i++)
+            FOR_UNROLLED (i, WIDTH)
                 square[i] = row + i < count ? load(tile + (row + i) * PHORL_TILE + lane) : splat(0);
             transpose(square);
-            UNROLLED
-            for (int i = 0; i < WIDTH; i++)
+            FOR_UNROLLED (i, WIDTH)
                 store(panel + (lane + i) * SPAN + row, square[i]);
         }
 }
 
+/* Adds the first `count` elements, or all if there are fewer. */
 INLINE void add_first(real *to, wide value, int count)
 {
     if (count >= WIDTH) {
@@ -99,6 +99,7 @@ INLINE void add_block(int rows, int vectors, const real *left, const real *panel
                   v < vectors - 1 ? WIDTH : count - v * WIDTH);
 }
 
+/* `count` columns of the matrix, which fill `vectors` vectors. */
 INLINE void add_panel(int vectors, int rows, const real *left, const real *panel, real *matrix,
                       ptrdiff_t row_step, int count)
 {
@@ -115,6 +116,7 @@ void add_outer_products(int rows, int columns, const real *left, const real *rig
     for (int column = 0; column < columns; column += SPAN) {
         int count = columns - column < SPAN ? columns - column : SPAN;
         transpose_rows(right + column * PHORL_TILE, count, panel);
+        /* Unrolled, this calls add_panel with a constant. */
         UNROLLED
         for (int vectors = 1; vectors <= VECTORS; vectors++)
             if (vectors == (count + WIDTH - 1) / WIDTH)

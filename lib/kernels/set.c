@@ -13,16 +13,13 @@ static double spin(void)
     enum { CHAINS = 12, ROUNDS = 50000 };
     volatile float opaque = 0.5F;
     wide half = splat(opaque), chains[CHAINS];
-    UNROLLED
-    for (int i = 0; i < CHAINS; i++)
+    FOR_UNROLLED (i, CHAINS)
         chains[i] = splat(opaque);
     for (int round = 0; round < ROUNDS; round++) {
-        UNROLLED
-        for (int i = 0; i < CHAINS; i++)
+        FOR_UNROLLED (i, CHAINS)
             chains[i] = multiply_add(chains[i], half, half);
     }
-    UNROLLED
-    for (int i = 0; i < CHAINS; i++)
+    FOR_UNROLLED (i, CHAINS)
         opaque += total(chains[i]);
     return 2.0 * CHAINS * ROUNDS * sizeof(wide) / sizeof(float);
 }

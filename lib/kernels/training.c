@@ -7,18 +7,17 @@ static void gather(const float *table, int width, const uint32_t *rows, float *t
     for (int lane = 0; lane < PHORL_TILE; lane += WIDTH)
         for (int column = 0; column < width; column += WIDTH) {
             wide square[WIDTH];
-            UNROLLED
-            for (int i = 0; i < WIDTH; i++)
+            FOR_UNROLLED (i, WIDTH)
                 square[i] = load(table + (size_t)rows[lane + i] * width + column);
             transpose(square);
-            UNROLLED
-            for (int i = 0; i < WIDTH; i++)
+            FOR_UNROLLED (i, WIDTH)
                 if (column + i < width)
                     store(tile + (column + i) * PHORL_TILE + lane, square[i]);
         }
 }
 
-/* Returns the log-variances in place of the raw ones, and the slopes of the two soft bounds. */
+/* Turns raw log-variances into bounded ones, by way of their soft distances below the upper bound
+ * and above the lower. */
 INLINE void bound(wide x[GROUP], float upper, float lower, sloped *below, sloped *above)
 {
     FOR_GROUP (i)
@@ -48,11 +47,10 @@ static void gaussian_variance(int targets, const float *bounds, const float *out
 typedef struct head {
     float upper, lower;
     const float *mean, *raw, *target;
-    float *to_mean, *to_raw;
     wide twice_loss, to_upper, to_lower;
 } head;
 
-INLINE void score_group(head *h, int first, int lanes)
+INLINE void score_group(head *h, int first, int lanes, float *mean_adjoint, float *raw_adjoint)
 {
     wide log_variance[GROUP], precision[GROUP];
     sloped below, above;
@@ -68,8 +66,8 @@ INLINE void score_group(head *h, int first, int lanes)
         wide to_mean = error * precision[i], misfit = to_mean * error;
         wide to_log_variance = 0.5F * (1 - misfit);
         wide to_capped = to_log_variance * above.slope[i], to_raw = to_capped * below.slope[i];
-        store(h->to_mean + lane, only(used, to_mean));
-        store(h->to_raw + lane, only(used, to_raw));
+        store(mean_adjoint + lane, only(used, to_mean));
+        store(raw_adjoint + lane, only(used, to_raw));
         h->twice_loss += only(used, log_variance[i] + misfit);
         h->to_upper += only(used, to_capped - to_raw);
         h->to_lower += only(used, to_log_variance - to_capped);
@@ -87,11 +85,9 @@ static double gaussian_loss(int targets, const float *bounds, const float *outpu
                   .lower = bounds[targets + t],
                   .mean = output + mean,
                   .raw = output + raw,
-                  .target = target + mean,
-                  .to_mean = output_adjoint + mean,
-                  .to_raw = output_adjoint + raw};
+                  .target = target + mean};
         for (int first = 0; first < PHORL_TILE; first += GROUP_LANES)
-            score_group(&h, first, lanes);
+            score_group(&h, first, lanes, output_adjoint + mean, output_adjoint + raw);
         loss += 0.5 * total(h.twice_loss);
         bounds_gradient[t] += total(h.to_upper);
         bounds_gradient[targets + t] += total(h.to_lower);
@@ -127,30 +123,29 @@ INLINE void store_first(float *to, wide value, size_t count)
     memcpy(to, &value, count * sizeof(float));
 }
 
-INLINE void adam_vector(const phorl_adam_update *u, size_t at, size_t count)
+INLINE void adam_vector(const phorl_adam_update *u, float *weights, size_t at, size_t count)
 {
     wide gradient = u->gradient_scale * load_first(u->gradient + at, count);
     wide mean = load_first(u->mean + at, count), square = load_first(u->square + at, count);
-    wide weight = load_first(u->weights + at, count);
+    wide weight = load_first(weights + at, count);
     mean = multiply_add(splat(u->mean_uptake), gradient - mean, mean);
     square = multiply_add(splat(u->square_uptake), gradient * gradient - square, square);
     wide move = u->step_size * mean / (square_root(square) + u->epsilon);
     if (u->decay)
         move = multiply_add(u->decay_rate * load_first(u->decay + at, count), weight, move);
-    store_first(u->weights + at, weight - move, count);
+    store_first(weights + at, weight - move, count);
     store_first(u->mean + at, mean, count);
     store_first(u->square + at, square, count);
     store_first(u->gradient + at, splat(0), count);
 }
 
-static void adam(const phorl_adam_update *update, size_t count)
+static void adam(const phorl_adam_update *update, float *weights, size_t count)
 {
-    const phorl_adam_update own =
-        *update; /* no store can change a copy, so it stays in registers */
+    const phorl_adam_update own = *update; /* a copy can stay in registers across stores */
     size_t whole = count - count % WIDTH;
     for (size_t at = 0; at < whole; at += WIDTH)
-        adam_vector(&own, at, WIDTH);
-    adam_vector(&own, whole, count % WIDTH);
+        adam_vector(&own, weights, at, WIDTH);
+    adam_vector(&own, weights, whole, count % WIDTH);
 }
 
 const phorl_training_kernels IN_SET(phorl_training) = {

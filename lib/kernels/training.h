@@ -13,7 +13,7 @@ typedef struct phorl_adam_update {
     float mean_uptake, square_uptake; /* one minus the memories */
     float step_size, epsilon;         /* a weight moves by step_size * mean / (root + epsilon) */
     float decay_rate;
-    float *weights, *gradient, *mean, *square;
+    float *gradient, *mean, *square;
     const float *decay; /* or NULL */
 } phorl_adam_update;
 
@@ -25,7 +25,7 @@ typedef struct phorl_training_kernels {
                             const float *target, int lanes, float *output_adjoint,
                             float *bounds_gradient);
     double (*sum_of_squares)(const float *values, size_t count);
-    void (*adam)(const phorl_adam_update *update, size_t count);
+    void (*adam)(const phorl_adam_update *update, float *weights, size_t count);
 } phorl_training_kernels;
 
 #endif

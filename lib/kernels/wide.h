@@ -11,8 +11,9 @@
 
 #define WIDTH (PHORL_VECTOR_BYTES * 8 / PHORL_REAL_BITS)
 
+typedef BY_PRECISION(uint32_t, uint64_t) real_bits;
 typedef real wide __attribute__((vector_size(PHORL_VECTOR_BYTES)));
-typedef BY_PRECISION(uint32_t, uint64_t) wide_bits __attribute__((vector_size(PHORL_VECTOR_BYTES)));
+typedef real_bits wide_bits __attribute__((vector_size(PHORL_VECTOR_BYTES)));
 /* What a comparison gives: every bit set where it holds. */
 typedef __typeof__((wide){0} < (wide){0}) wide_mask;
 
@@ -23,6 +24,8 @@ typedef __typeof__((wide){0} < (wide){0}) wide_mask;
 #else
 #define UNROLLED _Pragma("GCC unroll 32")
 #endif
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): it declares `i` */
+#define FOR_UNROLLED(i, count) UNROLLED for (int i = 0; (i) < (count); (i)++)
 
 /* The instructions that C has no operator for. */
 #if PHORL_VECTOR_BYTES == 64 && defined(__AVX512F__)
@@ -42,8 +45,7 @@ INLINE wide splat(real value)
 /* 0, 1, 2 and so on. */
 INLINE wide_mask positions(void)
 {
-    static const BY_PRECISION(int32_t, int64_t)
-        counting[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    static const real_bits counting[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
     wide_mask position;
     memcpy(&position, counting, sizeof position);
     return position;
@@ -136,14 +138,15 @@ INLINE wide square_root(wide x)
 /* Element i is element from[i] of a and b laid end to end. It is fast if `from` is constant. */
 INLINE wide shuffle(wide a, wide b, wide_mask from)
 {
-#ifdef __clang__
+#ifndef __clang__
+    return __builtin_shuffle(a, b, from);
+#elif defined(NATIVE) && PHORL_VECTOR_BYTES == 64
+    return NATIVE(permutex2var)(a, (__m512i)from, b);
+#else
     wide result = {0};
-    UNROLLED
-    for (int i = 0; i < WIDTH; i++)
+    FOR_UNROLLED (i, WIDTH)
         result[i] = from[i] < WIDTH ? a[from[i] % WIDTH] : b[from[i] % WIDTH];
     return result;
-#else
-    return __builtin_shuffle(a, b, from);
 #endif
 }
 
@@ -161,8 +164,7 @@ INLINE void transpose(wide square[WIDTH])
     UNROLLED
     for (int span = 1; span < WIDTH; span *= 2) {
         wide_mask from = positions() + (((positions() & span) != 0) & (WIDTH - span));
-        UNROLLED
-        for (int pair = 0; pair < WIDTH / 2; pair++) {
+        FOR_UNROLLED (pair, WIDTH / 2) {
             int row = pair + pair / span * span;
             wide upper = square[row], lower = square[row + span];
             square[row] = shuffle(upper, lower, from);

@@ -39,11 +39,10 @@ double phorl_adam_step(phorl_adam *adam, float *weights, float *gradient, double
                                 .step_size = rate * root_share / mean_share,
                                 .epsilon = epsilon * root_share,
                                 .decay_rate = rate,
-                                .weights = weights,
                                 .gradient = gradient,
                                 .mean = adam->mean,
                                 .square = adam->square,
                                 .decay = adam->decay};
-    kernels->adam(&update, adam->count);
+    kernels->adam(&update, weights, adam->count);
     return norm;
 }

@@ -12,7 +12,7 @@ foreach bits, sources : kernel_sources
       '-Wno-psabi',
     ],
     include_directories: private_headers,
-    override_options: 'optimization=1',
+    override_options: 'optimization=1', # higher levels take long to compile
   )
 endforeach
 internals_dependency = declare_dependency(

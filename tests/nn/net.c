@@ -70,8 +70,8 @@ static double plain_activation(phorl_activation activation, double x)
     return activation == PHORL_TANH ? tanh(x) : fmax(x, 0);
 }
 
-/* Output `output` at the lane's input, moved by `a` along channel `i` and by `b` along `j`. If
- * `pair` is a channel, the path also bends along it. */
+/* One output, with the lane's input moved by `a` times channel i, by `b` times channel j, and by
+ * both times channel `pair`. */
 static double plain_output(const trial *t, int output, int lane, int i, double a, int j, double b,
                            int pair)
 {
@@ -183,6 +183,16 @@ static void assert_all_near(const float *actual, const double *expected, size_t 
         ASSERT_NEAR(actual[i], expected[i], tolerance);
 }
 
+static void assert_rows_add_up(const float *jacobian, const double *gradient, size_t count)
+{
+    for (size_t w = 0; w < count; w++) {
+        double sum = 0;
+        for (int lane = 0; lane < PHORL_TILE; lane++)
+            sum += jacobian[w * PHORL_TILE + lane];
+        ASSERT_NEAR(sum, gradient[w], 1e-4);
+    }
+}
+
 static void check_float32(trial *t)
 {
     const phorl_net *net = &t->net;
@@ -197,9 +207,13 @@ static void check_float32(trial *t)
     phorl_channels_forward_f32(net, &t->channels, weights, input, memory, output);
     phorl_channels_backward_f32(net, &t->channels, weights, input, memory, adjoint, scratch,
                                 gradient, input_adjoint);
+    float *jacobian = normals_f32(net->weight_count * PHORL_TILE, &t->random);
+    phorl_channels_jacobian_f32(net, &t->channels, weights, input, memory, adjoint, scratch,
+                                jacobian, PHORL_TILE);
     assert_all_near(output, t->output, t->output_size, 1e-5);
     assert_all_near(input_adjoint, t->input_adjoint, t->input_size, 1e-5);
     assert_all_near(gradient, t->gradient, net->weight_count, 1e-4);
+    assert_rows_add_up(jacobian, t->gradient, net->weight_count);
 }
 
 static void check_plain_passes(trial *t)
@@ -235,14 +249,39 @@ static void check_lanes_stay_apart(trial *t)
             ASSERT_NEAR(spoilt.input_adjoint[at], t->input_adjoint[at], 0);
 }
 
-static void (*const checks[])(trial *) = {check_outputs,       check_weight_derivatives,
-                                          check_input_adjoint, check_float32,
-                                          check_plain_passes,  check_lanes_stay_apart};
-
-START_TEST(every_net_passes_every_check)
+START_TEST(channels_match_differences_of_a_plain_loop)
 {
-    for (int i = 0; i < PHORL_COUNT(checks); i++)
-        try_every_net(_i, checks[i]);
+    try_every_net(_i, check_outputs);
+}
+END_TEST
+
+START_TEST(gradient_and_jacobian_match_differences)
+{
+    try_every_net(_i, check_weight_derivatives);
+}
+END_TEST
+
+START_TEST(input_adjoint_matches_differences)
+{
+    try_every_net(_i, check_input_adjoint);
+}
+END_TEST
+
+START_TEST(float32_follows_float64)
+{
+    try_every_net(_i, check_float32);
+}
+END_TEST
+
+START_TEST(every_pass_gives_the_same_bits)
+{
+    try_every_net(_i, check_plain_passes);
+}
+END_TEST
+
+START_TEST(nan_stays_in_its_lane)
+{
+    try_every_net(_i, check_lanes_stay_apart);
 }
 END_TEST
 
@@ -283,7 +322,12 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
-    add_for_each_set(tests, every_net_passes_every_check);
+    add_for_each_set(tests, channels_match_differences_of_a_plain_loop);
+    add_for_each_set(tests, gradient_and_jacobian_match_differences);
+    add_for_each_set(tests, input_adjoint_matches_differences);
+    add_for_each_set(tests, float32_follows_float64);
+    add_for_each_set(tests, every_pass_gives_the_same_bits);
+    add_for_each_set(tests, nan_stays_in_its_lane);
     add_for_each_set(tests, gather_turns_rows_into_lanes);
     tcase_add_test(tests, random_weights_suit_their_layer);
 }
