@@ -8,6 +8,14 @@ kernel_sources = {
 fused_product = files('product_fused.c')
 kernel_arguments = ['-ffp-contract=off']
 
+# Vectors stay in registers only if loops unroll, so even debug builds optimise the kernels.
+kernel_optimization = 'optimization=3'
+if get_option('b_sanitize') != 'none'
+  # Together these halve a sanitized kernel's time to run, and cut more from its time to compile.
+  kernel_optimization = 'optimization=2'
+  kernel_arguments += '-fno-sanitize-address-use-after-scope'
+endif
+
 kernel_sets = {'portable': {'bytes': 16, 'product': files('product_blas.c'), 'flags': []}}
 if host_machine.cpu_family() == 'x86_64'
   kernel_sets += {
@@ -46,7 +54,7 @@ foreach name, set : kernel_sets
       include_directories: private_headers,
       dependencies: lib_dependencies,
       gnu_symbol_visibility: 'hidden',
-      override_options: 'optimization=3', # unless loops unroll, vectors live in memory
+      override_options: kernel_optimization,
       pic: true,
     )
   endforeach
