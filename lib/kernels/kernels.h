@@ -10,4 +10,14 @@ typedef struct phorl_kernels phorl_kernels;
  * environment forces a lower one. Objects keep the pointer, so that nothing global is set. */
 const phorl_kernels *phorl_kernels_best(void);
 
+/* The sets that this processor runs, from the best at index 0 to the portable one; then NULL. */
+const phorl_kernels *phorl_kernels_available(int index);
+
+/* "avx512", "avx2" or "portable". */
+const char *phorl_kernels_name(const phorl_kernels *kernels);
+
+/* Measures the most float32 GFLOP/s that the set's multiply-add gives on this core. It takes a few
+ * hundredths of a second. */
+double phorl_kernels_peak(const phorl_kernels *kernels);
+
 #endif

@@ -8,9 +8,8 @@
 
 #include "base/random.h"
 #include "base/settings.h"
+#include "kernels/activation.h"
 #include "kernels/kernels.h"
-
-typedef enum phorl_activation { PHORL_SILU, PHORL_TANH, PHORL_RELU } phorl_activation;
 
 enum { PHORL_MAX_LAYERS = PHORL_MAX_HIDDEN_LAYERS + 1 };
 
@@ -43,11 +42,27 @@ void phorl_net_infer_f32(const phorl_net *net, const float *weights, const float
                          float *memory, float *output);
 
 /* Follows a forward pass on the same input and memory. Adds the sum over the lanes to `gradient`
- * [weight_count], and overwrites `input_adjoint` [inputs][PHORL_TILE]. Either may be NULL. */
+ * [weight_count], and overwrites `input_adjoint` [inputs][PHORL_TILE]. Either may be NULL.
+ * Lanes meet only in that sum, so an unused one needs a zero adjoint and a finite input. */
 void phorl_net_backward_f32(const phorl_net *net, const float *weights, const float *input,
                             const float *memory, const float *output_adjoint, float *scratch,
                             float *gradient, float *input_adjoint);
 
-/* Each function has a twin ending in _f64, with double in place of float. */
+/* The same in float64. */
+void phorl_net_randomise_f64(const phorl_net *net, double *weights, double last_gain,
+                             phorl_random *random);
+void phorl_net_forward_f64(const phorl_net *net, const double *weights, const double *input,
+                           double *memory, double *output);
+void phorl_net_infer_f64(const phorl_net *net, const double *weights, const double *input,
+                         double *memory, double *output);
+void phorl_net_backward_f64(const phorl_net *net, const double *weights, const double *input,
+                            const double *memory, const double *output_adjoint, double *scratch,
+                            double *gradient, double *input_adjoint);
+
+/* Fills tile [width][PHORL_TILE] from PHORL_TILE rows of `table`, a row-major array of `width`
+ * values a row. The table must be readable for PHORL_GATHER_SLACK values past its end. */
+enum { PHORL_GATHER_SLACK = 16 };
+void phorl_net_gather(const phorl_net *net, const float *table, int width, const uint32_t *rows,
+                      float *tile);
 
 #endif

@@ -1,0 +1,65 @@
+#include "kernels/set.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+extern const phorl_kernels phorl_kernels_avx512, phorl_kernels_avx2, phorl_kernels_portable;
+
+const phorl_kernels *phorl_kernels_available(int index)
+{
+    const phorl_kernels *sets[3];
+    int count = 0;
+#ifdef __x86_64__
+    if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq"))
+        sets[count++] = &phorl_kernels_avx512;
+    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
+        sets[count++] = &phorl_kernels_avx2;
+#endif
+    sets[count++] = &phorl_kernels_portable;
+    return index >= 0 && index < count ? sets[index] : NULL;
+}
+
+const phorl_kernels *phorl_kernels_best(void)
+{
+    const char *wanted = getenv("PHORL_KERNELS");
+    for (int i = 0; wanted && phorl_kernels_available(i); i++)
+        if (strcmp(phorl_kernels_available(i)->name, wanted) == 0)
+            return phorl_kernels_available(i);
+    return phorl_kernels_available(0);
+}
+
+const char *phorl_kernels_name(const phorl_kernels *kernels)
+{
+    return kernels->name;
+}
+
+static double thread_nanoseconds(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    return 1e9 * (double)now.tv_sec + (double)now.tv_nsec;
+}
+
+double phorl_kernels_peak(const phorl_kernels *kernels)
+{
+    double best = 0;
+    for (int trial = 0; trial < 200; trial++) {
+        double start = thread_nanoseconds(), work = kernels->spin();
+        best = fmax(best, work / (thread_nanoseconds() - start));
+    }
+    return best;
+}
+
+phorl_lanes_op *const *phorl_kernels_ops(const phorl_kernels *kernels)
+{
+    return kernels->ops;
+}
+
+double phorl_op_apply(phorl_op op, double a, double b, double c)
+{
+    _Alignas(64) double operands[3][PHORL_TILE] = {{a}, {b}, {c}};
+    phorl_kernels_portable.ops[op](operands[0], operands[0], operands[1], operands[2], 1);
+    return operands[0][0];
+}
