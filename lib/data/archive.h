@@ -29,6 +29,7 @@ phorl_status phorl_archive_open(const char *path, const char *kind, int version,
 phorl_status phorl_archive_close(phorl_archive *archive, phorl_error *error);
 
 bool phorl_archive_failed(const phorl_archive *archive);
+bool phorl_archive_saving(const phorl_archive *archive);
 
 /* Records that what was loaded makes no sense; `what` names it. */
 void phorl_archive_reject(phorl_archive *archive, const char *what);
@@ -44,7 +45,8 @@ void phorl_archive_integer(phorl_archive *archive, const char *name, int low, in
 void phorl_archive_text(phorl_archive *archive, const char *name, phorl_arena *arena,
                         const char **text);
 
-/* A whole log, bad cells included. Loading creates it, and checks its width and segments. */
+/* A whole log, bad cells included. Loading creates it, and checks its width and segments. After
+ * a failure to load, it is NULL. */
 void phorl_archive_log(phorl_archive *archive, const char *name, int width, phorl_log **log);
 
 #endif

@@ -30,12 +30,34 @@ typedef struct phorl_column {
     phorl_column_need need;
 } phorl_column;
 
-/* The plant file's `log` section. */
+typedef enum phorl_decimal {
+    PHORL_DECIMAL_AUTO,
+    PHORL_DECIMAL_POINT,
+    PHORL_DECIMAL_COMMA
+} phorl_decimal;
+
+typedef enum phorl_date_order {
+    PHORL_DATE_AUTO,
+    PHORL_DATE_DMY,
+    PHORL_DATE_MDY,
+    PHORL_DATE_YMD
+} phorl_date_order;
+
+/* As the name of a column, this says to use none. */
+#define PHORL_NO_COLUMN "none"
+
+/* The plant file's `log` section. Zeroed, it holds the defaults. */
 typedef struct phorl_log_settings {
-    const char *time, *episode, *time_unit, *encoding; /* NULL unless given */
+    const char *time, *episode, *time_unit, *encoding, *date; /* NULL unless given */
+    int decimal;                                              /* phorl_decimal */
+    int date_order;                                           /* phorl_date_order */
 } phorl_log_settings;
 
 extern const phorl_setting phorl_log_setting_table[];
+
+/* Seconds in one unit of a numeric time column. */
+phorl_status phorl_log_time_unit(const phorl_log_settings *settings, double *seconds,
+                                 phorl_error *error);
 
 /* What a plant wants from its logs. */
 typedef struct phorl_log_schema {
@@ -46,16 +68,34 @@ typedef struct phorl_log_schema {
     phorl_log_settings settings;
 } phorl_log_schema;
 
+static inline const char *phorl_column_header(const phorl_column *column)
+{
+    return column->header ? column->header : column->name;
+}
+
+static inline bool phorl_column_is_read(const phorl_column *column)
+{
+    return column->need != PHORL_COLUMN_UNREAD && column->role != PHORL_COLUMN_ELAPSED;
+}
+
+/* Whether the value belongs to the interval after a row, and not to its instant. */
+static inline bool phorl_column_spans_interval(const phorl_column *column)
+{
+    return column->role == PHORL_COLUMN_ACTION || column->role == PHORL_COLUMN_REWARD;
+}
+
 /* An unbroken stretch of sound rows. Each row but the last starts a transition. The last row's
  * action and reward are never needed; if the file has none, they repeat the row before. */
 typedef struct phorl_segment {
     size_t first, rows;
     size_t episode; /* counted from 0 over all files; segments of one episode are adjacent */
     bool terminal;  /* the last row is a true end, and not a timeout */
+    size_t start;   /* samples from the beginning of the episode to the first row, gaps counted */
 } phorl_segment;
 
 typedef struct phorl_log {
     phorl_arena arena; /* owns the log itself too */
+    void *storage;     /* values that grew while they were read, which an arena cannot hold */
     int width;
     size_t rows;
     double *values; /* [rows][width]; NaN in a bad cell, 0 in a column that is not present */

@@ -1,0 +1,336 @@
+/* A CSV file into a table: finding the header, and telling rows of data from everything else. */
+#include "data/csv.h"
+
+#include "base/text.h"
+#include "data/lines.h"
+#include "data/table.h"
+
+#include <limits.h>
+#include <math.h>
+#include <string.h>
+
+enum { MOST_PREAMBLE_LINES = 1000, MOST_PREAMBLE_BYTES = 4 << 20 };
+
+/* What one reading of the file has met so far. */
+typedef struct progress {
+    size_t sound_rows;
+    size_t holes; /* lines without data since the last row, in a file with no time */
+    unsigned episode, headers;
+    int end_position;
+    int usual_cells; /* the winner of a running majority vote among the rows */
+    size_t lead;
+    int damaged_cells; /* on the first damaged line */
+} progress;
+
+typedef struct reader {
+    phorl_table *table;
+    phorl_lines lines;
+    phorl_csv csv;
+    double *values;  /* [width] */
+    char *likeliest; /* the line most like the header */
+    int short_rows;  /* the cells in a row of a file that leaves out its last columns, or 0 */
+    progress pass;
+} reader;
+
+static phorl_status next_line(reader *from, const char **line, phorl_error *error)
+{
+    PHORL_TRY(phorl_lines_next(&from->lines, line, error));
+    from->csv.line = from->lines.number;
+    return PHORL_OK;
+}
+
+static phorl_status adopt_header(reader *from, const char *line, phorl_error *error)
+{
+    phorl_csv *csv = &from->csv;
+    phorl_table *table = from->table;
+    if (phorl_csv_read_header(csv, line, error) != PHORL_OK) {
+        phorl_error_prefix(error, "%s:%zu: ", table->path, csv->line);
+        return PHORL_BAD_INPUT;
+    }
+    if (from->short_rows)
+        csv->fewest_cells = PHORL_MIN(csv->fewest_cells, from->short_rows);
+    from->pass.end_position = PHORL_NO_CELL;
+    for (int i = 0; i < csv->filled; i++)
+        if (strcmp(csv->cells[i], PHORL_END_HEADER) == 0)
+            from->pass.end_position = i;
+    if (from->pass.sound_rows > 0) {
+        /* Files that were joined. Without a time, nothing says that one continues the other. */
+        from->pass.headers += !table->time_header;
+        from->pass.holes = 0;
+        return PHORL_OK;
+    }
+    phorl_table_clear(table);
+    table->time_header = csv->time == PHORL_NO_CELL ? NULL : csv->time_header;
+    for (int i = 0; i < table->schema->width; i++)
+        table->present[i] = csv->positions[i] != PHORL_NO_CELL;
+    return PHORL_OK;
+}
+
+/* If no line has every required column, the nearest miss gives the message. */
+static phorl_status find_header(reader *from, phorl_error *error)
+{
+    size_t bytes = 0, likeliest_line = 0;
+    int fewest_missing = INT_MAX, most_cells = 0;
+    while (fewest_missing > 0 && from->lines.number < MOST_PREAMBLE_LINES &&
+           bytes < MOST_PREAMBLE_BYTES) {
+        const char *line = NULL;
+        PHORL_TRY(next_line(from, &line, error));
+        if (!line)
+            break;
+        bytes += strlen(line);
+        int missing = phorl_csv_try_header(&from->csv, line), cells = from->csv.filled;
+        if (cells > 0 &&
+            (missing < fewest_missing || (missing == fewest_missing && cells > 2 * most_cells))) {
+            fewest_missing = missing;
+            most_cells = cells;
+            likeliest_line = from->csv.line;
+            memcpy(from->likeliest, line, strlen(line) + 1);
+        }
+    }
+    if (!likeliest_line)
+        return PHORL_REFUSE(error, "%s is empty", from->table->path);
+    from->csv.line = likeliest_line;
+    return adopt_header(from, from->likeliest, error);
+}
+
+static bool is_header(reader *from, const char *line)
+{
+    char separator = from->csv.separator;
+    bool found = phorl_csv_try_header(&from->csv, line) == 0;
+    from->csv.separator = separator;
+    return found;
+}
+
+static phorl_stamp stamp_here(const reader *from, double time, bool adrift)
+{
+    return (phorl_stamp){.time = time,
+                         .line = (uint32_t)from->csv.line,
+                         .episode = from->pass.episode + from->pass.headers,
+                         .adrift = adrift};
+}
+
+/* A units row that contradicts the default would make every spacing wrong. */
+static phorl_status check_time_unit(const reader *from, phorl_error *error)
+{
+    const phorl_csv *csv = &from->csv;
+    char unit[16];
+    const char *cell = phorl_csv_cell(csv, csv->time);
+    snprintf(unit, sizeof unit, "%s", cell + strspn(cell, "[("));
+    unit[strcspn(unit, "])")] = '\0';
+    double seconds = phorl_unit_seconds(unit);
+    if (seconds == 0 || seconds == 1 || csv->schema->settings.time_unit)
+        return PHORL_OK;
+    return PHORL_REFUSE(error, "%s:%zu: this line gives '%s' in %s; set log.time_unit to %s",
+                        from->table->path, csv->line, csv->time_header, unit, unit);
+}
+
+/* Where there is a time, it shows whether a sample is missing. Otherwise one may be. */
+static phorl_status pass_over(reader *from, phorl_error *error)
+{
+    phorl_table_lose(from->table, PHORL_LOSS_NO_DATA, from->csv.line);
+    from->pass.holes += from->pass.sound_rows > 0 && !from->table->time_header;
+    return from->pass.sound_rows == 0 ? check_time_unit(from, error) : PHORL_OK;
+}
+
+static phorl_status fill_holes(reader *from, phorl_error *error)
+{
+    for (; from->pass.holes > 0; from->pass.holes--)
+        if (!phorl_table_add(from->table, stamp_here(from, NAN, true)))
+            return PHORL_OUT_OF_MEMORY(error);
+    return PHORL_OK;
+}
+
+static phorl_status add_damaged_row(reader *from, phorl_error *error)
+{
+    if (from->table->losses[PHORL_LOSS_DAMAGED].count == 0)
+        from->pass.damaged_cells = from->csv.filled;
+    phorl_table_lose(from->table, PHORL_LOSS_DAMAGED, from->csv.line);
+    PHORL_TRY(fill_holes(from, error));
+    from->table->rows_read++;
+    if (!phorl_table_add(from->table, stamp_here(from, NAN, true)))
+        return PHORL_OUT_OF_MEMORY(error);
+    return PHORL_OK;
+}
+
+static void keep_cell(reader *from, int kind, int position)
+{
+    phorl_excerpt_keep(&from->table->losses[kind].cell, from->csv.line,
+                       phorl_csv_cell(&from->csv, position));
+}
+
+static phorl_status add_row(reader *from, double time, phorl_error *error)
+{
+    phorl_csv *csv = &from->csv;
+    phorl_table *table = from->table;
+    PHORL_TRY(fill_holes(from, error));
+    long episode = phorl_csv_episode(csv);
+    bool timeless = table->time_header && isnan(time);
+    if (episode >= 0)
+        from->pass.episode = (unsigned)episode;
+    if (timeless || episode < 0)
+        phorl_table_lose(table, timeless ? PHORL_LOSS_TIME : PHORL_LOSS_EPISODE, csv->line);
+    if (timeless)
+        keep_cell(from, PHORL_LOSS_TIME, csv->time);
+    phorl_stamp stamp = stamp_here(from, time, timeless || episode < 0);
+    stamp.terminal = from->pass.end_position != PHORL_NO_CELL &&
+                     strcmp(phorl_csv_cell(csv, from->pass.end_position), PHORL_END_TERMINAL) == 0;
+    double *row = phorl_table_add(table, stamp);
+    if (!row)
+        return PHORL_OUT_OF_MEMORY(error);
+    for (int i = 0; i < table->schema->width; i++) {
+        row[i] = from->values[i];
+        if (isnan(row[i]))
+            keep_cell(from, PHORL_LOSS_CELL + i, csv->positions[i]);
+    }
+    table->rows_read++;
+    from->pass.sound_rows++;
+    return PHORL_OK;
+}
+
+/* False if no cell holds a number. */
+static bool read_values(reader *from)
+{
+    bool any = false;
+    for (int i = 0; i < from->table->schema->width; i++) {
+        bool present = from->table->present[i];
+        from->values[i] = present ? phorl_csv_number(&from->csv, i) : 0;
+        any |= present && !isnan(from->values[i]);
+    }
+    return any || from->csv.numbers.doubted;
+}
+
+static bool is_summary(const phorl_csv *csv)
+{
+    static const char *const words[] = {"total", "totals", "grand total", "sum", "average", "mean"};
+    const char *first = phorl_csv_cell(csv, 0);
+    for (int i = 0; *first >= 'A' && i < PHORL_COUNT(words); i++)
+        if (strcasecmp(first, words[i]) == 0)
+            return true;
+    return false;
+}
+
+static void vote(progress *pass, int cells)
+{
+    if (pass->lead == 0)
+        pass->usual_cells = cells;
+    pass->lead = cells == pass->usual_cells ? pass->lead + 1 : pass->lead - 1;
+}
+
+static phorl_status read_line(reader *from, const char *line, phorl_error *error)
+{
+    phorl_csv *csv = &from->csv;
+    phorl_csv_row row = phorl_csv_split(csv, line);
+    if (row == PHORL_ROW_EMPTY)
+        return csv->count == 1 || from->table->time_header ? PHORL_OK : pass_over(from, error);
+    vote(&from->pass, csv->count);
+    if (row == PHORL_ROW_SOUND) {
+        double time = from->table->time_header ? phorl_csv_time(csv) : NAN;
+        bool has_time = !isnan(time);
+        if ((has_time || !is_summary(csv)) && (read_values(from) || has_time))
+            return add_row(from, time, error);
+    }
+    bool damaged = row == PHORL_ROW_DAMAGED && csv->count > 1 && strpbrk(line, "0123456789");
+    if (is_header(from, line))
+        return adopt_header(from, line, error);
+    phorl_csv_split(csv, line);
+    return damaged ? add_damaged_row(from, error) : pass_over(from, error);
+}
+
+/* Some writers leave out a last column, such as a comment, wherever it is empty. */
+static bool learn_short_rows(reader *from)
+{
+    const phorl_csv *csv = &from->csv;
+    int cells = from->pass.usual_cells, last = PHORL_MAX(csv->time, csv->episode);
+    for (int i = 0; i < csv->schema->width; i++)
+        last = PHORL_MAX(last, csv->positions[i]);
+    if (from->short_rows || cells >= csv->fewest_cells || cells <= last ||
+        from->table->losses[PHORL_LOSS_DAMAGED].count <= from->pass.sound_rows)
+        return false;
+    from->short_rows = cells;
+    return true;
+}
+
+/* Stops early if the rows show that those before them must be read again. */
+static phorl_status read_rows(reader *from, bool *again, phorl_error *error)
+{
+    phorl_csv *csv = &from->csv;
+    const char *path = from->table->path;
+    for (;;) {
+        const char *line = NULL;
+        PHORL_TRY(next_line(from, &line, error));
+        if (!line)
+            break;
+        PHORL_TRY(read_line(from, line, error));
+        if (phorl_numbers_outdated(&csv->numbers))
+            return phorl_numbers_settle(&csv->numbers, path, again, error);
+        if (phorl_dates_outdated(&csv->dates))
+            return phorl_dates_settle(&csv->dates, path, again, error);
+    }
+    *again = learn_short_rows(from);
+    return *again ? PHORL_OK : phorl_csv_settle(csv, path, again, error);
+}
+
+static phorl_status check_rows(const reader *from, phorl_error *error)
+{
+    const phorl_table *table = from->table;
+    const phorl_loss *damaged = &table->losses[PHORL_LOSS_DAMAGED];
+    const phorl_loss *timeless = &table->losses[PHORL_LOSS_TIME];
+    if (damaged->count > from->pass.sound_rows)
+        return PHORL_REFUSE(error,
+                            "%s:%zu: the line has %d cells and the header has %d, and most lines "
+                            "are like it; put quotes around cells that hold the separator",
+                            table->path, damaged->line, from->pass.damaged_cells,
+                            from->csv.most_cells);
+    if (from->pass.sound_rows == 0)
+        return PHORL_REFUSE(error, "%s has no data rows below its header", table->path);
+    if (2 * timeless->count > from->pass.sound_rows)
+        return PHORL_REFUSE(error,
+                            "%s:%zu: '%s' in '%s' is not a number, a date or a time of day, and "
+                            "most rows are like it; write times like 2024-01-31 08:30:00, or set "
+                            "log.time to another column or to none",
+                            table->path, timeless->line, timeless->cell.text, table->time_header);
+    return PHORL_OK;
+}
+
+/* A late row may show what earlier ones meant. Each thing is learnt once, so the passes end. */
+static phorl_status read_file(reader *from, phorl_error *error)
+{
+    for (;;) {
+        bool again = false;
+        PHORL_TRY(find_header(from, error));
+        PHORL_TRY(read_rows(from, &again, error));
+        if (!again)
+            return check_rows(from, error);
+        if (!phorl_lines_rewind(&from->lines))
+            return PHORL_REFUSE(error,
+                                "%s:%zu: this line changes the meaning of earlier ones, and a pipe "
+                                "cannot be read twice; save it as a file, or set log.decimal and "
+                                "log.date_order",
+                                from->table->path, from->csv.line);
+        from->pass = (progress){0};
+        from->csv.dates.started = false;
+        from->csv.label[0] = '\0';
+        from->csv.episodes = 0;
+    }
+}
+
+phorl_status phorl_table_read_csv(phorl_table *table, phorl_error *error)
+{
+    const phorl_log_schema *schema = table->schema;
+    reader from = {.table = table,
+                   .values = PHORL_NEW(&table->arena, double, (size_t)schema->width),
+                   .likeliest = PHORL_NEW(&table->arena, char, PHORL_LONGEST_LINE + 1)};
+    PHORL_CHECK_MEMORY(&table->arena, error);
+    PHORL_TRY(phorl_csv_start(&from.csv, schema, &table->arena, error));
+    PHORL_TRY(phorl_lines_open(&from.lines, table->path, schema->settings.encoding, &table->arena,
+                               error));
+    phorl_status status = read_file(&from, error);
+    phorl_lines_close(&from.lines);
+    PHORL_TRY(status);
+    table->has_headers = true;
+    table->numeric_time = from.csv.numeric_time;
+    if (table->time_header)
+        return phorl_table_resample(table, error);
+    phorl_table_count_samples(table);
+    return PHORL_OK;
+}

@@ -1,0 +1,38 @@
+/* A text file, a line at a time, in constant memory. */
+#ifndef PHORL_DATA_LINES_H
+#define PHORL_DATA_LINES_H
+
+#include "base/arena.h"
+
+#include <iconv.h>
+#include <stdio.h>
+
+enum { PHORL_LONGEST_LINE = 1 << 20, PHORL_MOST_LINES = 1000000000 };
+
+typedef struct phorl_lines {
+    const char *path;
+    size_t number; /* of the line last given out, from 1 */
+    size_t passed; /* line ends before `at` */
+    FILE *stream;
+    char *buffer, *at, *end; /* the text from `at` to `end` is still to come; a NUL follows it */
+    bool exhausted;          /* the buffer holds the end of the file */
+    const char *encoding;
+    iconv_t converter;
+    char *raw; /* bytes that wait for the converter */
+    size_t raw_size;
+} phorl_lines;
+
+/* `encoding` is NULL for UTF-8. After a failure there is nothing to close. */
+phorl_status phorl_lines_open(phorl_lines *lines, const char *path, const char *encoding,
+                              phorl_arena *arena, phorl_error *error);
+
+/* Gives NULL at the end. LF, CRLF and CR end a line, except inside a quoted cell that closes
+ * properly. The line lasts until the next call. */
+phorl_status phorl_lines_next(phorl_lines *lines, const char **line, phorl_error *error);
+
+/* False if the file is a pipe. */
+bool phorl_lines_rewind(phorl_lines *lines);
+
+void phorl_lines_close(phorl_lines *lines);
+
+#endif

@@ -1,0 +1,30 @@
+/* Cells as numbers, in the notations that spreadsheets use. Whether 1,234 is about one or about a
+ * thousand is learnt from the file's other numbers. */
+#ifndef PHORL_DATA_NUMBERS_H
+#define PHORL_DATA_NUMBERS_H
+
+#include "base/error.h"
+#include "data/excerpt.h"
+
+typedef struct phorl_numbers {
+    char mark;         /* the decimal mark in force; none until something shows it */
+    bool declared;     /* by a setting, so a number with the other mark is bad */
+    bool assume_point; /* 1.234 needs no evidence */
+    bool doubted;      /* a number was passed over for want of evidence */
+    phorl_excerpt point, comma, ambiguous; /* the first number of each kind */
+} phorl_numbers;
+
+/* NaN if the text is no finite number, or cannot be read yet. */
+double phorl_numbers_read(phorl_numbers *numbers, const char *text, size_t line);
+
+/* Whether numbers that were passed over could be read now. */
+static inline bool phorl_numbers_outdated(const phorl_numbers *numbers)
+{
+    return numbers->doubted && numbers->mark;
+}
+
+/* Refuses numbers that stay ambiguous. Sets `again` if a second reading would differ. */
+phorl_status phorl_numbers_settle(phorl_numbers *numbers, const char *path, bool *again,
+                                  phorl_error *error);
+
+#endif

@@ -1,0 +1,120 @@
+/* From a table on the sample grid to a log's rows and segments. */
+#include "data/table.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Checks either the measurements or the action and reward, and counts each bad cell. */
+static bool check_cells(phorl_table *table, size_t row, bool spanning)
+{
+    const double *values = phorl_table_row(table, row);
+    bool sound = true;
+    for (int i = 0; i < table->schema->width; i++)
+        if (isnan(values[i]) &&
+            phorl_column_spans_interval(&table->schema->columns[i]) == spanning) {
+            phorl_table_lose(table, PHORL_LOSS_CELL + i, table->stamps[row].line);
+            sound = false;
+        }
+    return sound;
+}
+
+/* Afterwards `adrift` marks every row outside the segments, and `last` every end of one. Returns
+ * their number. */
+static size_t mark_segments(phorl_table *table)
+{
+    size_t count = 0;
+    for (size_t row = table->rows; row-- > 0;) {
+        phorl_stamp *stamp = &table->stamps[row];
+        stamp->adrift = stamp->adrift || !check_cells(table, row, false);
+        if (stamp->adrift)
+            continue;
+        stamp->last = stamp->last || stamp->terminal || row + 1 == table->rows || stamp[1].adrift ||
+                      stamp[1].episode != stamp->episode || !check_cells(table, row, true);
+        count += stamp->last;
+    }
+    return count;
+}
+
+static void fill_last_row(phorl_table *table, size_t row)
+{
+    double *values = phorl_table_row(table, row);
+    for (int i = 0; i < table->schema->width; i++)
+        if (isnan(values[i]))
+            values[i] = values[i - table->schema->width];
+}
+
+static void add_segments(phorl_log *log, phorl_table *table)
+{
+    size_t episodes = log->segment_count ? log->segments[log->segment_count - 1].episode + 1 : 0;
+    const phorl_stamp *stamps = table->stamps, *before = NULL;
+    for (size_t first = 0, row = 0; row < table->rows; row++) {
+        if (!stamps[row].adrift && !stamps[row].last)
+            continue;
+        if (!stamps[row].adrift) {
+            episodes += !before || before->episode != stamps[row].episode;
+            before = &stamps[row];
+            log->segments[log->segment_count++] = (phorl_segment){
+                .first = log->rows + first,
+                .rows = row + 1 - first,
+                .episode = episodes - 1,
+                .terminal = stamps[row].terminal,
+                .start = (size_t)stamps[first].time,
+            };
+            if (row > first)
+                fill_last_row(table, row);
+        }
+        first = row + 1;
+    }
+}
+
+static void fill_elapsed(phorl_table *table)
+{
+    const phorl_log_schema *schema = table->schema;
+    for (int i = 0; i < schema->width; i++)
+        if (schema->columns[i].role == PHORL_COLUMN_ELAPSED)
+            for (size_t row = 0; row < table->rows; row++)
+                phorl_table_row(table, row)[i] = schema->dt * table->stamps[row].time;
+}
+
+/* The first table's values become the log's, so one file is never held twice. */
+static phorl_status move_values(phorl_log *log, phorl_table *table, phorl_error *error)
+{
+    size_t row_size = (size_t)log->width * sizeof(double);
+    bool first = !log->storage;
+    double *values =
+        reallocarray(first ? table->values : log->storage, log->rows + table->rows + 1, row_size);
+    if (!values)
+        return PHORL_OUT_OF_MEMORY(error);
+    log->storage = log->values = values;
+    if (first)
+        table->values = NULL;
+    else
+        memcpy(phorl_log_row(log, log->rows), table->values, table->rows * row_size);
+    log->rows += table->rows;
+    return PHORL_OK;
+}
+
+/* Room comes in powers of two, so that many files do not copy the segments many times. */
+static size_t room_for(size_t segments)
+{
+    size_t room = segments > 0;
+    while (room < segments)
+        room *= 2;
+    return room;
+}
+
+phorl_status phorl_log_append(phorl_log *log, phorl_table *table, phorl_error *error)
+{
+    size_t room = room_for(log->segment_count + mark_segments(table));
+    if (room > room_for(log->segment_count)) {
+        phorl_segment *segments = PHORL_NEW(&log->arena, phorl_segment, room);
+        PHORL_CHECK_MEMORY(&log->arena, error);
+        log->segments = memcpy(segments, log->segments, log->segment_count * sizeof *segments);
+    }
+    memcpy(log->present, table->present, (size_t)log->width * sizeof(bool));
+    add_segments(log, table);
+    fill_elapsed(table);
+    PHORL_TRY(move_values(log, table, error));
+    return phorl_log_account_for(log, table, error);
+}
