@@ -152,35 +152,48 @@ static phorl_status add_damaged_row(reader *from, phorl_error *error)
     return PHORL_OK;
 }
 
-static void keep_cell(reader *from, int kind, int position)
+/* With a date column, either cell may be the one at fault. */
+static void keep_time(reader *from)
 {
-    phorl_excerpt_keep(&from->table->losses[kind].cell, from->csv.line,
-                       phorl_csv_cell(&from->csv, position));
+    const phorl_csv *csv = &from->csv;
+    phorl_excerpt *kept = &from->table->losses[PHORL_LOSS_TIME].cell;
+    const char *date = csv->numeric_time ? "" : phorl_csv_cell(csv, csv->date);
+    char text[sizeof kept->text];
+    snprintf(text, sizeof text, "%s%s%s", date, *date ? " " : "", phorl_csv_cell(csv, csv->time));
+    phorl_excerpt_keep(kept, csv->line, text);
+}
+
+/* Reads the row's episode, and says where the row stands. */
+static phorl_stamp stamp_row(reader *from, double time)
+{
+    phorl_csv *csv = &from->csv;
+    long episode = phorl_csv_episode(csv);
+    bool timeless = from->table->time_header && isnan(time);
+    if (episode >= 0)
+        from->pass.episode = (unsigned)episode;
+    if (timeless || episode < 0)
+        phorl_table_lose(from->table, timeless ? PHORL_LOSS_TIME : PHORL_LOSS_EPISODE, csv->line);
+    if (timeless)
+        keep_time(from);
+    phorl_stamp stamp = stamp_here(from, time, timeless || episode < 0);
+    stamp.terminal = from->pass.end_position != PHORL_NO_CELL &&
+                     strcmp(phorl_csv_cell(csv, from->pass.end_position), PHORL_END_TERMINAL) == 0;
+    return stamp;
 }
 
 static phorl_status add_row(reader *from, double time, phorl_error *error)
 {
-    phorl_csv *csv = &from->csv;
+    const phorl_csv *csv = &from->csv;
     phorl_table *table = from->table;
     PHORL_TRY(fill_holes(from, error));
-    long episode = phorl_csv_episode(csv);
-    bool timeless = table->time_header && isnan(time);
-    if (episode >= 0)
-        from->pass.episode = (unsigned)episode;
-    if (timeless || episode < 0)
-        phorl_table_lose(table, timeless ? PHORL_LOSS_TIME : PHORL_LOSS_EPISODE, csv->line);
-    if (timeless)
-        keep_cell(from, PHORL_LOSS_TIME, csv->time);
-    phorl_stamp stamp = stamp_here(from, time, timeless || episode < 0);
-    stamp.terminal = from->pass.end_position != PHORL_NO_CELL &&
-                     strcmp(phorl_csv_cell(csv, from->pass.end_position), PHORL_END_TERMINAL) == 0;
-    double *row = phorl_table_add(table, stamp);
+    double *row = phorl_table_add(table, stamp_row(from, time));
     if (!row)
         return PHORL_OUT_OF_MEMORY(error);
     for (int i = 0; i < table->schema->width; i++) {
         row[i] = from->values[i];
         if (isnan(row[i]))
-            keep_cell(from, PHORL_LOSS_CELL + i, csv->positions[i]);
+            phorl_excerpt_keep(&table->losses[PHORL_LOSS_CELL + i].cell, csv->line,
+                               phorl_csv_cell(csv, csv->positions[i]));
     }
     table->rows_read++;
     from->pass.sound_rows++;

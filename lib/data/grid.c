@@ -16,6 +16,7 @@ static const double drift_allowed = 0.03;
 typedef struct survey {
     size_t forward, backward, clashes; /* a clash is one time with two sets of values */
     size_t clash_line;
+    double earliest, latest;
     size_t count;
     double *sizes; /* [count] a fair sample of the steps that are not zero */
 } survey;
@@ -60,6 +61,8 @@ static void survey_steps(const phorl_table *table, survey *steps)
     for (size_t row = 0; row < table->rows; row++) {
         if (isnan(table->stamps[row].time))
             continue;
+        steps->earliest = PHORL_MIN(steps->earliest, table->stamps[row].time);
+        steps->latest = PHORL_MAX(steps->latest, table->stamps[row].time);
         if (before != SIZE_MAX && table->stamps[before].episode == table->stamps[row].episode)
             survey_step(table, before, row, steps, &random);
         before = row;
@@ -94,10 +97,9 @@ static phorl_tally tally_near(const survey *steps, double centre, double share)
 static phorl_tally usual_steps(const survey *steps, double sample)
 {
     phorl_tally exact = tally_near(steps, sample, drift_allowed);
-    double median = phorl_quantile(steps->sizes, steps->count, 0.499);
-    if (3 * exact.count >= (double)steps->count && fabs(median - sample) > 0.25 * sample)
-        return exact;
-    return tally_near(steps, median, 0.45);
+    phorl_tally middle = tally_near(steps, phorl_quantile(steps->sizes, steps->count, 0.499), 0.45);
+    bool common = 3 * exact.count >= (double)steps->count;
+    return common && fabs(middle.mean - sample) > drift_allowed * sample ? exact : middle;
 }
 
 static phorl_status refuse_spacing(const phorl_table *table, double spacing, phorl_error *error)
@@ -110,6 +112,18 @@ static phorl_status refuse_spacing(const phorl_table *table, double spacing, pho
                         table->numeric_time ? "set log.time_unit to the column's unit (ms, s, min, "
                                               "h or d), "
                                             : "");
+}
+
+/* Numbers taken as seconds for want of a unit can pass for a fast log. They give themselves away
+ * by never adding up to one sample, or by looking like a spreadsheet's days since 1900. */
+static bool is_in_another_unit(const grid *to, const survey *steps)
+{
+    const phorl_table *table = to->table;
+    if (!table->numeric_time || table->schema->settings.time_unit)
+        return false;
+    double rows_per_sample = round(to->sample / to->spacing);
+    bool serial = steps->earliest > 20000 && steps->latest < 80000 && rows_per_sample > 1000;
+    return serial || (double)(steps->forward + steps->backward) < rows_per_sample;
 }
 
 static phorl_status choose_grid(grid *to, const survey *steps, phorl_error *error)
@@ -125,8 +139,9 @@ static phorl_status choose_grid(grid *to, const survey *steps, phorl_error *erro
     if (to->every_row)
         to->sample = usual.mean;
     to->spacing = to->sample / fmax(1, round(to->sample / usual.mean));
-    if (!(fabs(usual.mean - to->spacing) <=
-          drift_allowed * to->spacing + 2 * jitter / sqrt(usual.count)))
+    double uncertainty = fmin(2 * jitter / sqrt(usual.count), 0.1 * to->spacing);
+    if (!(fabs(usual.mean - to->spacing) <= drift_allowed * to->spacing + uncertainty) ||
+        is_in_another_unit(to, steps))
         return refuse_spacing(to->table, usual.mean, error);
     to->tolerance = phorl_clamp(4 * jitter, 0.25 * to->spacing, 0.45 * to->spacing);
     to->tolerance = fmax(to->tolerance, drift_allowed * to->sample);
@@ -258,7 +273,9 @@ static void place_rows(grid *to)
 
 phorl_status phorl_table_resample(phorl_table *table, phorl_error *error)
 {
-    survey steps = {.sizes = PHORL_NEW(&table->arena, double, MOST_STEPS_SURVEYED)};
+    survey steps = {.earliest = INFINITY,
+                    .latest = -INFINITY,
+                    .sizes = PHORL_NEW(&table->arena, double, MOST_STEPS_SURVEYED)};
     grid to = {.table = table,
                .previous = NAN,
                .sums = PHORL_NEW(&table->arena, double, (size_t)table->schema->width)};

@@ -34,11 +34,12 @@ static inline double interpret(phorl_numbers *numbers, const phorl_numeral *nume
     phorl_excerpt_keep(&numbers->ambiguous, line, text);
     if (!numbers->mark && numeral->mark == '.' && numbers->assume_point)
         numbers->mark = '.';
-    if (!numbers->mark) {
-        numbers->doubted = true;
-        return NAN;
-    }
-    return numeral->mark == numbers->mark ? numeral->value : round(numeral->value * 1000);
+    if (numeral->mark == numbers->mark)
+        return numeral->value;
+    if (phorl_numbers_sure(numbers))
+        return round(numeral->value * 1000);
+    numbers->doubted = true;
+    return NAN;
 }
 
 /* Takes off a sign: a hyphen before or after, a typographic minus, or brackets. */
@@ -87,7 +88,7 @@ static double read_grouped(phorl_numbers *numbers, char *size, const char *text,
         return NAN;
     if (group == '.' || group == ',') {
         numeral.mark = group == '.' ? ',' : '.';
-        if ((group == '.' ? numbers->point.line : numbers->comma.line) && numbers->mark == group)
+        if (numbers->mark == group && phorl_numbers_sure(numbers))
             return NAN;
     }
     return interpret(numbers, &numeral, text, line);
@@ -129,7 +130,7 @@ phorl_status phorl_numbers_settle(phorl_numbers *numbers, const char *path, bool
                             "'%s' and line %zu has '%s'; set log.decimal to point or comma",
                             path, ambiguous->line, ambiguous->text, point->line, point->text,
                             comma->line, comma->text);
-    if (!numbers->mark)
+    if (numbers->doubted && !phorl_numbers_outdated(numbers))
         return PHORL_REFUSE(error,
                             "%s:%zu: '%s' could hold decimals or thousands, and no other number "
                             "shows which; set log.decimal to point or comma",

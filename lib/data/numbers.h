@@ -17,10 +17,16 @@ typedef struct phorl_numbers {
 /* NaN if the text is no finite number, or cannot be read yet. */
 double phorl_numbers_read(phorl_numbers *numbers, const char *text, size_t line);
 
+/* Whether the mark in force is more than an assumption. */
+static inline bool phorl_numbers_sure(const phorl_numbers *numbers)
+{
+    return numbers->declared || (numbers->mark == '.' ? numbers->point.line : numbers->comma.line);
+}
+
 /* Whether numbers that were passed over could be read now. */
 static inline bool phorl_numbers_outdated(const phorl_numbers *numbers)
 {
-    return numbers->doubted && numbers->mark;
+    return numbers->doubted && (numbers->point.line || numbers->comma.line);
 }
 
 /* Refuses numbers that stay ambiguous. Sets `again` if a second reading would differ. */
