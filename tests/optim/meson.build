@@ -1,1 +1,1 @@
-suites += {}
+suites += {'dual': files('dual.c')}
