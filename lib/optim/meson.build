@@ -1,1 +1,1 @@
-lib_sources += files('dual.c')
+lib_sources += files('adam.c', 'dual.c')
