@@ -9,9 +9,10 @@
  *         phorl_dual_ascend, on the same residuals
  *         now and then, phorl_dual_review
  *
- * Everything that goes in or comes out is in the residual's own units, except penalties. Residuals
- * that are not finite are ignored. Nothing is allocated after creation, and an instance serves one
- * thread at a time. */
+ * All values are in the residual's own units, except penalties and caps: those act on the residual
+ * divided by its scale, and their defaults suit an objective of order one. Residuals that are not
+ * finite are ignored. Nothing is allocated after creation, and an instance serves one thread at a
+ * time. */
 #ifndef PHORL_OPTIM_DUAL_H
 #define PHORL_OPTIM_DUAL_H
 
@@ -23,20 +24,24 @@ typedef enum phorl_dual_method {
     PHORL_DUAL_AUGMENTED,        /* a multiplier for each point, and a penalty that adapts */
     PHORL_DUAL_FIXED_PENALTY,    /* no multipliers, so an active constraint stays a little broken */
     PHORL_DUAL_ADAPTIVE_PENALTY, /* likewise, but the penalty grows until the tolerance is met */
-    PHORL_DUAL_MULTIPLIERS,      /* a multiplier for each point, and no penalty */
-    PHORL_DUAL_NETWORK           /* a network maps a point's coordinates to its multiplier */
+    PHORL_DUAL_MULTIPLIERS,      /* multipliers alone; the penalty is only their step size */
+    PHORL_DUAL_NETWORK           /* augmented, with multipliers a function of the coordinates */
 } phorl_dual_method;
 
 /* In the order of the methods; ends with NULL. */
 extern const char *const phorl_dual_method_names[];
 
+/* Give the scale if it is known. Otherwise it is the largest residual that the dual step sees at
+ * its `response`-th call, and until then the constraint exerts no force. */
 typedef struct phorl_constraint {
     bool equality; /* residual = 0; otherwise residual <= 0 */
     size_t points;
-    double scale;     /* a typical size of the residual; 0: measured from the first values seen */
+    double scale;     /* a typical size of the residual; 0: measured */
     double tolerance; /* the violation, in the residual's units, that counts as met */
     phorl_dual_method method;
-    double penalty; /* the first, or the fixed, weight on the scaled residual; 0: default */
+    /* The first, or the fixed, weight on the scaled residual; 0: default. For a lone point under
+     * Adam, the size from which its scaled multiplier starts to grow. */
+    double penalty;
     int dimensions;
     const float *coordinates; /* [points][dimensions], scaled; for multiplier networks only */
 } phorl_constraint;
@@ -45,7 +50,10 @@ typedef struct phorl_dual_settings {
     /* The primal steps that answer a change of the multipliers. The default suits Adam; set 1 if
      * the primal problem is solved between dual steps. */
     int response;
-    double largest_penalty, largest_multiplier; /* on the scaled residual */
+    double largest_penalty, largest_multiplier;
+    /* While minibatches break an inequality, multipliers aim inside it by up to this share of
+     * the scale, which protects the points between the samples. The margin fades once it holds. */
+    double largest_margin;
 } phorl_dual_settings;
 
 typedef enum phorl_dual_state {
@@ -59,7 +67,8 @@ typedef struct phorl_dual_outcome {
     int constraint; /* the one that looks infeasible; otherwise -1 */
 } phorl_dual_outcome;
 
-/* One constraint, over the points as each was last seen. */
+/* One constraint, over its points as each was last seen. The residual of a lone point under
+ * minibatch steps is noisy, so its running mean stands for it. */
 typedef struct phorl_dual_summary {
     double mean_violation, worst_violation;
     double active;          /* the share of points that push on the solution */
@@ -81,8 +90,20 @@ phorl_dual *phorl_dual_create(phorl_arena *arena, const phorl_constraint *constr
 void phorl_dual_slopes(const phorl_dual *dual, int constraint, size_t first, int count,
                        const double *residuals, double *slopes);
 
+/* What the constraint adds to the Lagrangian: the mean over these points. */
+double phorl_dual_value(const phorl_dual *dual, int constraint, size_t first, int count,
+                        const double *residuals);
+
+/* The same term for a least-squares solver: up to a constant, it is the mean of shifted^2 / 2, with
+ * shifted = sqrt(mu) * (residual + lambda / mu), or 0 where an inequality is slack. `gains` are the
+ * derivatives of `shifted`. Multipliers alone have no square: both are 0, and the solver takes
+ * their gradient from the slopes. */
+void phorl_dual_squares(const phorl_dual *dual, int constraint, size_t first, int count,
+                        const double *residuals, double *shifted, double *gains);
+
 /* The dual step, on the sampled multipliers only. Call it once for a primal step's whole sample:
- * the share of the points that it is given sets the size of its step. */
+ * the share of the points that it is given sets the size of its step. Multipliers drift if the
+ * primal steps cannot answer, so stop calling it once their rate has decayed to a twentieth. */
 void phorl_dual_ascend(phorl_dual *dual, int constraint, size_t first, int count,
                        const double *residuals);
 
@@ -92,7 +113,12 @@ phorl_dual_outcome phorl_dual_review(phorl_dual *dual);
 
 phorl_dual_summary phorl_dual_summarise(const phorl_dual *dual, int constraint);
 
-/* For points that the caller has redrawn. */
+/* multipliers [count]: the part of the slopes that does not come from the penalty. */
+void phorl_dual_multipliers(const phorl_dual *dual, int constraint, size_t first, int count,
+                            double *multipliers);
+
+/* For points that the caller has redrawn, once their coordinates are in place. Their multipliers
+ * start again from zero, or from the network's value. */
 void phorl_dual_forget(phorl_dual *dual, int constraint, size_t first, int count);
 
 #endif
