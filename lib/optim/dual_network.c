@@ -65,7 +65,7 @@ static void fit_a_sample(phorl_dual_network *network, const double *multipliers,
     size_t points[PHORL_TILE], count = network->constraint.points;
     size_t start = phorl_random_below(&network->random, count);
     for (int lane = 0; lane < PHORL_TILE; lane++) {
-        points[lane] = (start + lane * count / PHORL_TILE) % count;
+        points[lane] = (lane * count + start) / PHORL_TILE;
         place_point(network, lane, points[lane]);
     }
     phorl_net_forward_f32(&network->net, network->weights, network->input, network->memory,
