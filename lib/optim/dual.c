@@ -164,15 +164,15 @@ static void track_lone_residual(phorl_dual_term *term, double residual)
 }
 
 /* A price may lie anywhere in many decades, so it moves by a share of itself, whatever the size of
- * the residual. It slows down as the residual turns from signal into noise. */
+ * the residual. It slows down as the residual turns from signal into noise, or into rounding. */
 static void ascend_price(phorl_dual_term *term, double residual)
 {
-    static const double stiffness = 0.45, least_signal = 0.03;
+    static const double stiffness = 0.45, least_signal = 0.03, least_spread = 1e-4;
     track_lone_residual(term, residual);
     if (term->mean_square == 0 || term->scale == 0)
         return;
     double level = fmax(fabs(*term->multiplier) * term->scale, term->given.penalty);
-    double spread = sqrt(term->mean_square) / term->scale;
+    double spread = fmax(sqrt(term->mean_square) / term->scale, least_spread);
     double signal = phorl_clamp(*term->latest * *term->latest / term->mean_square, least_signal, 1);
     term->penalty = fmin(stiffness * level / spread, term->settings.largest_penalty);
     move_multiplier(term, 0, fmin(1, 6.0 / term->settings.response) * signal * residual);

@@ -39,6 +39,9 @@ phorl_dual_network *phorl_dual_network_create(phorl_arena *arena,
     };
     if (arena->failed)
         return NULL;
+    /* Each round moves the targets. A long memory of the tiny gradients at the end of the last
+     * fit would make the first steps so long that the units saturate. */
+    network.adam.square_memory = network.adam.mean_memory;
     phorl_net_randomise_f32(&net, network.weights, 0.1, &network.random);
     return phorl_arena_copy(arena, &network, 1, sizeof network);
 }
@@ -89,7 +92,7 @@ void phorl_dual_network_smooth(phorl_dual_network *network, double *multipliers)
         return;
     size_t steps = PHORL_MAX(phorl_tile_count(points), LEAST_STEPS);
     for (size_t left = steps; left > 0; left--)
-        fit_a_sample(network, multipliers, 0.01 * (double)left / (double)steps);
+        fit_a_sample(network, multipliers, 0.01 * pow((double)left / (double)steps, 2));
     phorl_dual_network_predict(network, 0, points, multipliers);
 }
 
