@@ -53,6 +53,8 @@ static program plant_program(phorl_dual_method method, double stiffness, double 
 {
     phorl_random random = phorl_random_stream(seed, "program", 0);
     program p = {.stiffness = stiffness};
+    /* A float32 network leaves an error in the multipliers that no capped penalty removes. */
+    double tolerance = method == PHORL_DUAL_NETWORK ? 2e-6 : 1e-7;
     for (int v = 0; v < VARIABLES; v++)
         p.target[v] = p.solution[v] = 0.5 * phorl_random_normal(&random);
     for (int group = 0; group < GROUPS; group++) {
@@ -60,7 +62,7 @@ static program plant_program(phorl_dual_method method, double stiffness, double 
         p.constraints[group] = (phorl_constraint){.equality = group == EQUAL,
                                                   .points = group == LONE ? 1 : POINTS,
                                                   .scale = scale,
-                                                  .tolerance = 1e-7 * scale,
+                                                  .tolerance = tolerance * scale,
                                                   .method = method,
                                                   .dimensions = 1,
                                                   .coordinates = line};
