@@ -1,1 +1,4 @@
-suites += {'adam': files('adam.c') + kernel_test_sources}
+suites += {
+  'adam': files('adam.c') + kernel_test_sources,
+  'dual': files('dual.c'),
+}
