@@ -19,4 +19,5 @@ add_project_arguments(
 )
 
 subdir('lib')
+subdir('apps')
 subdir('tests')

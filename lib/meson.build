@@ -19,13 +19,20 @@ lib_sources = []
 kernel_libraries = []
 
 # A module includes only those listed before it.
+subdir('runtime')
 subdir('base')
 subdir('kernels')
+subdir('expr')
 subdir('nn')
 subdir('optim')
 subdir('data')
+subdir('plant')
+subdir('model')
+subdir('control')
+subdir('assess')
+subdir('run')
 
-# Tests link this archive, to reach what the shared library hides.
+# The program and the tests link this archive, to reach what the shared library hides.
 internals = static_library(
   'phorl-internals',
   lib_sources,
@@ -47,5 +54,7 @@ libphorl = shared_library(
   link_whole: internals,
   dependencies: lib_dependencies,
   version: meson.project_version(),
+  install: true,
 )
+install_headers('include/phorl/phorl.h', 'include/phorl/status.h', subdir: 'phorl')
 phorl_dependency = declare_dependency(link_with: libphorl, include_directories: public_headers)

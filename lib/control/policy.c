@@ -141,11 +141,6 @@ void phorl_policy_archive(const phorl_plant *plant, phorl_policy **policy, phorl
         phorl_archive_reject(archive, "a size that memory cannot hold");
 }
 
-uint64_t phorl_policy_fingerprint(const phorl_policy *policy)
-{
-    return phorl_hash(1, policy->weights, policy->weight_count * sizeof(float));
-}
-
 void phorl_policy_destroy(phorl_policy *policy)
 {
     if (!policy)

@@ -31,7 +31,6 @@ phorl_runtime phorl_policy_runtime(const phorl_policy *policy);
 /* Saves `*policy`, or creates and loads it if it is NULL. */
 void phorl_policy_archive(const phorl_plant *plant, phorl_policy **policy, phorl_archive *archive);
 
-uint64_t phorl_policy_fingerprint(const phorl_policy *policy);
 void phorl_policy_destroy(phorl_policy *policy);
 
 /* train.c: a pessimistic policy for a fitted model, from its completed log. */

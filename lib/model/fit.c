@@ -37,18 +37,8 @@ static phorl_status check_size(const phorl_fitting *fitting, int depth)
 
 phorl_status phorl_refresh(phorl_fitting *fitting)
 {
-    phorl_model *model = fitting->model;
-    int threads = fitting->options->threads;
-    /* The sub-steps are measured at the estimated states, which in turn need enough sub-steps. */
-    int before = 0;
-    do {
-        before = model->substeps;
-        PHORL_TRY(phorl_model_complete(model, fitting->log, threads, fitting->error));
-        PHORL_TRY(phorl_model_choose_substeps(model, fitting->log, fitting->error));
-    } while (model->plant->hidden_count > 0 && model->substeps > before);
-    if (model->substeps != before)
-        PHORL_TRY(phorl_model_complete(model, fitting->log, threads, fitting->error));
-    PHORL_TRY(phorl_check_physics(model, fitting->log, threads, fitting->error));
+    const phorl_model *model = fitting->model;
+    PHORL_TRY(phorl_model_settle(fitting->model, fitting->log, fitting->options->threads, fitting->error));
     fitting->profiles = phorl_profile_log(model->plant, fitting->log, fitting->split.train,
                                           fitting->split.train_count, fitting->arena);
     PHORL_CHECK_MEMORY(fitting->arena, fitting->error);

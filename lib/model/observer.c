@@ -122,7 +122,7 @@ typedef struct completion {
 static void complete_tile(void *context, size_t tile, int worker)
 {
     const completion *job = context;
-    phorl_window windows[PHORL_TILE];
+    phorl_window windows[PHORL_TILE] = {0};
     int lanes = phorl_tile_lanes(job->log->segment_count, tile);
     for (int lane = 0; lane < lanes; lane++) {
         phorl_segment segment = job->log->segments[tile * PHORL_TILE + (size_t)lane];

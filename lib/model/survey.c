@@ -175,7 +175,7 @@ static phorl_status inspect(const phorl_model *model, const phorl_log *log, int 
     return fault == SIZE_MAX ? PHORL_OK : explain_fault(&job, fault, error);
 }
 
-phorl_status phorl_check_physics(const phorl_model *model, const phorl_log *log, int threads,
+static phorl_status check_physics(const phorl_model *model, const phorl_log *log, int threads,
                                  phorl_error *error)
 {
     if (!phorl_has_physics(model->plant))
@@ -199,7 +199,8 @@ static void mix_in_extremes(const phorl_log *log, phorl_places all, int columns,
     }
 }
 
-phorl_status phorl_model_choose_substeps(phorl_model *model, const phorl_log *log,
+/* On rows from all over the log, and on each column's extremes. */
+static phorl_status choose_substeps(phorl_model *model, const phorl_log *log,
                                          phorl_error *error)
 {
     static const double tolerance = 1e-3;
@@ -220,4 +221,18 @@ phorl_status phorl_model_choose_substeps(phorl_model *model, const phorl_log *lo
     }
     phorl_arena_free(&arena);
     return status;
+}
+
+phorl_status phorl_model_settle(phorl_model *model, phorl_log *log, int threads, phorl_error *error)
+{
+    /* The sub-steps are measured at the estimated states, which in turn need enough sub-steps. */
+    int before = 0;
+    do {
+        before = model->substeps;
+        PHORL_TRY(phorl_model_complete(model, log, threads, error));
+        PHORL_TRY(choose_substeps(model, log, error));
+    } while (model->plant->hidden_count > 0 && model->substeps > before);
+    if (model->substeps != before)
+        PHORL_TRY(phorl_model_complete(model, log, threads, error));
+    return check_physics(model, log, threads, error);
 }

@@ -33,12 +33,8 @@ typedef struct phorl_profile {
 phorl_profile *phorl_profile_log(const phorl_plant *plant, const phorl_log *log,
                                  const phorl_segment *pieces, size_t count, phorl_arena *arena);
 
-/* Refuses physics that is not a finite number somewhere on the completed log, and says where. */
-phorl_status phorl_check_physics(const phorl_model *model, const phorl_log *log, int threads,
-                                 phorl_error *error);
-
-/* Chooses the model's sub-steps on rows from all over the log and on each column's extremes. */
-phorl_status phorl_model_choose_substeps(phorl_model *model, const phorl_log *log,
-                                         phorl_error *error);
+/* Chooses the model's sub-steps, completes the log, and refuses physics that is not a finite number
+ * somewhere on it. */
+phorl_status phorl_model_settle(phorl_model *model, phorl_log *log, int threads, phorl_error *error);
 
 #endif

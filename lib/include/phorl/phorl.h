@@ -135,7 +135,8 @@ PHORL_API phorl_status phorl_run_evaluate(const phorl_run *run, const phorl_plan
                                           const phorl_options *options, char **summary,
                                           phorl_error *error);
 
-/* Refuses a folder that holds another model, or another policy, unless `replace` is set. */
+/* Refuses a folder that holds another model, unless `replace` is set. In the folder of the same
+ * model it saves the policy, and keeps the one that was there in earlier/. */
 PHORL_API phorl_status phorl_run_save(const phorl_run *run, const char *folder, bool replace,
                                       phorl_error *error);
 

@@ -1,0 +1,147 @@
+/* One table drives the parsing of options and their help. */
+#include "cli.h"
+
+#include "base/text.h"
+
+#include <getopt.h>
+#include <limits.h>
+#include <string.h>
+
+typedef enum option_id {
+    OUTPUT, FORCE, TEST, ALGO, HORIZON, WARMUP, UNCERTAINTY, PROCESS, ROWS,
+    SET, SEED, THREADS, JSON, QUIET, HELP, OPTION_COUNT
+} option_id;
+
+static const struct {
+    const char *name, *value, *help;
+    unsigned needs; /* 0 if every command takes it */
+} options[OPTION_COUNT] = {
+    [OUTPUT] = {"output", "PATH", "where to write (also -o)", TAKES_OUTPUT},
+    [FORCE] = {"force", NULL, "replace what is there", TAKES_OUTPUT},
+    [TEST] = {"test", "LOG", "a log to score the model on, which guides nothing", TAKES_TEST},
+    [ALGO] = {"algo", "NAME", "mopo (the default) or morel", TAKES_ALGO},
+    [HORIZON] = {"horizon", "K|all", "predict from measurements K rows old (1), or run free", TAKES_HORIZON},
+    [WARMUP] = {"warmup", "N", "take the first N rows as measured (1)", TAKES_HORIZON},
+    [UNCERTAINTY] = {"uncertainty", NULL, "add each state's epistemic and aleatoric spread", TAKES_HORIZON},
+    [PROCESS] = {"process", "FILE", "the benchmark process to run the controller on", TAKES_PROCESS},
+    [ROWS] = {"rows", "N", "rows to collect (4000)", TAKES_ROWS},
+    [SET] = {"set", "KEY=VALUE", "override a value of the plant file", 0},
+    [SEED] = {"seed", "N", "the same seed gives the same result (0)", 0},
+    [THREADS] = {"threads", "N", "threads to use (every core)", 0},
+    [JSON] = {"json", NULL, "print one JSON object, and nothing else", 0},
+    [QUIET] = {"quiet", NULL, "show no progress", 0},
+    [HELP] = {"help", NULL, "show this text", 0},
+};
+
+static bool takes(const command *c, option_id id)
+{
+    return (c->takes & options[id].needs) == options[id].needs;
+}
+
+void print_options(const command *c)
+{
+    for (option_id id = 0; id < OPTION_COUNT; id++)
+        if (takes(c, id))
+            printf("  --%s %-*s %s\n", options[id].name, 16 - (int)strlen(options[id].name),
+                   options[id].value ? options[id].value : "", options[id].help);
+}
+
+static phorl_status read_whole(session *s, option_id id, double low, double high, double *value)
+{
+    if (phorl_parse_number(optarg, value) && *value >= low && *value <= high && *value == floor(*value))
+        return PHORL_OK;
+    *value = low;
+    return PHORL_REFUSE(&s->error, "--%s takes a whole number from %.0f to %.0f, not '%s'",
+                        options[id].name, low, high, optarg);
+}
+
+static phorl_status apply_number(session *s, option_id id)
+{
+    static const double low[OPTION_COUNT] = {[HORIZON] = 1, [ROWS] = 2, [THREADS] = 1};
+    static const double high[OPTION_COUNT] = {
+        [HORIZON] = INT_MAX, [WARMUP] = INT_MAX, [ROWS] = 1e9, [SEED] = 0x1p53, [THREADS] = 1024};
+    double value = PHORL_FREE_RUN;
+    if (id != HORIZON || strcmp(optarg, "all") != 0)
+        PHORL_TRY(read_whole(s, id, low[id], high[id], &value));
+    if (id == ROWS)
+        s->rows = (size_t)value;
+    else if (id == SEED)
+        s->options.seed = (uint64_t)value;
+    else
+        *(id == HORIZON ? &s->horizon : id == WARMUP ? &s->warmup : &s->options.threads) = (int)value;
+    return PHORL_OK;
+}
+
+static phorl_status apply(session *s, option_id id)
+{
+    bool *flags[OPTION_COUNT] = {[FORCE] = &s->force, [UNCERTAINTY] = &s->uncertainty,
+                                 [JSON] = &s->json,   [QUIET] = &s->quiet, [HELP] = &s->help};
+    if (flags[id])
+        *flags[id] = true;
+    else if (id == OUTPUT || id == PROCESS)
+        *(id == OUTPUT ? &s->output : &s->process) = optarg;
+    else if (id == TEST)
+        s->tests.at[s->tests.count++] = optarg;
+    else if (id == SET || id == ALGO)
+        s->overrides.at[s->overrides.count++] =
+            phorl_arena_text(&s->arena, "%s%s", id == ALGO ? "policy.algo=" : "", optarg);
+    else
+        return apply_number(s, id);
+    return PHORL_OK;
+}
+
+static phorl_status refuse_option(session *s, const char *given, bool lacks_value)
+{
+    if (lacks_value)
+        return PHORL_REFUSE(&s->error, "%s needs a value", given);
+    phorl_suggestion suggestion = {.wrong = given};
+    for (option_id id = 0; id < OPTION_COUNT; id++) {
+        const char *name = phorl_arena_text(&s->arena, "--%s", options[id].name);
+        if (name && takes(s->command, id))
+            phorl_suggestion_offer(&suggestion, name);
+    }
+    return PHORL_REFUSE(&s->error, "%s does not take %s%s", s->command->name, given,
+                        phorl_suggestion_hint(&suggestion));
+}
+
+static phorl_status check_usage(session *s)
+{
+    const command *c = s->command;
+    bool lacks_output = takes(c, OUTPUT) && (!s->output || !*s->output);
+    if (s->operands.count < c->operands || (s->operands.count > c->operands && !c->many) ||
+        lacks_output || (takes(c, PROCESS) && !s->process))
+        return PHORL_REFUSE(&s->error, "usage: phorl %s %s", c->name, c->usage);
+    return PHORL_OK;
+}
+
+phorl_status parse_arguments(session *s, int argc, char **argv)
+{
+    enum { FIRST_ID = 256, OPERAND = 1 };
+    struct option table[OPTION_COUNT + 1] = {0}, *end = table;
+    for (option_id id = 0; id < OPTION_COUNT; id++)
+        if (takes(s->command, id))
+            *end++ = (struct option){options[id].name, options[id].value != NULL, NULL, FIRST_ID + (int)id};
+    s->operands.at = PHORL_NEW(&s->arena, const char *, argc + 1);
+    s->overrides.at = PHORL_NEW(&s->arena, const char *, argc + 1);
+    s->tests.at = PHORL_NEW(&s->arena, const char *, argc + 1);
+    PHORL_CHECK_MEMORY(&s->arena, &s->error);
+    s->horizon = 1;
+    s->rows = 4000;
+    /* Operands after --test are test logs too: taking one for training would leak it. */
+    list *operands = &s->operands;
+    for (int found; (found = getopt_long(argc, argv, takes(s->command, OUTPUT) ? "-:ho:" : "-:h", table, NULL)) != -1;) {
+        if (found == '?' || found == ':')
+            return refuse_option(s, argv[optind - 1], found == ':');
+        if (found == OPERAND) {
+            operands->at[operands->count++] = optarg;
+            continue;
+        }
+        option_id id = found == 'o' ? OUTPUT : found == 'h' ? HELP : (option_id)(found - FIRST_ID);
+        operands = id == TEST && s->operands.count >= s->command->operands ? &s->tests : &s->operands;
+        PHORL_TRY(apply(s, id));
+    }
+    while (optind < argc)
+        s->operands.at[s->operands.count++] = argv[optind++];
+    PHORL_CHECK_MEMORY(&s->arena, &s->error);
+    return s->help ? PHORL_OK : check_usage(s);
+}

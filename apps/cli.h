@@ -1,0 +1,85 @@
+/* The phorl program: it parses arguments, calls the library and prints. */
+#ifndef PHORL_APPS_CLI_H
+#define PHORL_APPS_CLI_H
+
+#include "base/arena.h"
+#include "base/json.h"
+#include "phorl/phorl.h"
+
+#include <stdio.h>
+
+/* The options that only some commands take. */
+enum {
+    TAKES_OUTPUT = 1 << 0, /* which is then required, with --force beside it */
+    TAKES_TEST = 1 << 1,
+    TAKES_ALGO = 1 << 2,
+    TAKES_HORIZON = 1 << 3, /* with --warmup and --uncertainty */
+    TAKES_PROCESS = 1 << 4,
+    TAKES_ROWS = 1 << 5
+};
+
+typedef struct session session;
+
+typedef struct command {
+    const char *name, *usage, *purpose, *example;
+    int operands;  /* the least number */
+    bool many;     /* the last one may repeat */
+    unsigned takes;
+    phorl_status (*run)(session *s);
+} command;
+
+extern const command commands[]; /* ends with a row that has no name */
+
+typedef struct list {
+    int count;
+    const char **at; /* ends with NULL */
+} list;
+
+typedef struct progress_bar {
+    bool on_terminal, drawn;
+    const char *stage;
+    int percent;
+} progress_bar;
+
+/* One invocation: its arguments, and what it has opened so far. */
+struct session {
+    phorl_arena arena;
+    const command *command;
+    list operands, overrides, tests;
+    const char *output, *process;
+    bool json, force, help, quiet, uncertainty;
+    int horizon, warmup;
+    size_t rows;
+    phorl_options options;
+    progress_bar bar;
+
+    phorl_error error;
+    phorl_plant *plant;
+    phorl_log *log, *test;
+    phorl_run *run;
+};
+
+/* arguments.c */
+phorl_status parse_arguments(session *s, int argc, char **argv);
+void print_options(const command *c);
+
+/* help.c */
+void print_overview(FILE *stream);
+void print_help(const command *c);
+
+/* progress.c: a phorl_progress whose context is a progress_bar. */
+bool show_progress(void *context, const char *stage, double done);
+void clear_progress(progress_bar *bar);
+
+/* act.c, predict.c */
+phorl_status run_act(session *s);
+phorl_status run_predict(session *s);
+
+/* show.c: reports, as JSON or for people. */
+phorl_status print_json(session *s, json_t *report);
+void show_log(const json_t *log);
+void show_fit(const json_t *fit);
+void show_training(const json_t *train);
+void show_evaluation(const json_t *evaluation);
+
+#endif

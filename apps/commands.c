@@ -1,0 +1,153 @@
+#include "cli.h"
+
+#include "run/run.h"
+
+#include <sys/stat.h>
+
+static phorl_status load_plant(session *s, const char *path)
+{
+    return phorl_plant_load(path, s->overrides.at, &s->plant, &s->error);
+}
+
+static phorl_status read_logs(session *s)
+{
+    PHORL_TRY(phorl_log_read(s->plant, s->operands.at + 1, s->operands.count - 1, &s->log, &s->error));
+    return s->tests.count > 0 ? phorl_log_read(s->plant, s->tests.at, s->tests.count, &s->test, &s->error)
+                              : PHORL_OK;
+}
+
+/* Takes the library's text, and frees it. */
+static json_t *parse(char *text)
+{
+    json_t *report = text ? json_loads(text, 0, NULL) : NULL;
+    phorl_text_free(text);
+    return report;
+}
+
+/* With --json, prints the summary's `part`, or all of it if that is NULL. */
+static phorl_status finish_run(session *s, const char *folder, const char *part)
+{
+    PHORL_TRY(phorl_run_save(s->run, folder, s->force, &s->error));
+    json_t *summary = parse(phorl_run_summary(s->run));
+    const json_t *fit = json_object_get(summary, "fit"), *train = json_object_get(summary, "train");
+    clear_progress(&s->bar);
+    phorl_status status = PHORL_OK;
+    if (s->json) {
+        status = print_json(s, json_incref(part ? json_object_get(summary, part) : summary));
+    } else {
+        if (!part || !train)
+            show_fit(fit);
+        if (train)
+            show_training(train);
+        printf("Saved in %s\n", folder);
+    }
+    json_decref(summary);
+    return status;
+}
+
+/* Everything that can be refused is, before any time is spent. */
+static phorl_status fit(session *s, bool to_train)
+{
+    PHORL_TRY(load_plant(s, s->operands.at[0]));
+    if (to_train)
+        PHORL_TRY(phorl_check_trainable(s->plant, &s->error));
+    PHORL_TRY(read_logs(s));
+    if (!s->force)
+        PHORL_TRY(phorl_check_folder_is_free(s->output, &s->error));
+    return phorl_run_fit(s->plant, s->log, s->test, &s->options, &s->run, &s->error);
+}
+
+static phorl_status run_run(session *s)
+{
+    PHORL_TRY(fit(s, true));
+    PHORL_TRY(phorl_run_train(s->run, &s->options, &s->error));
+    return finish_run(s, s->output, NULL);
+}
+
+static phorl_status run_fit(session *s)
+{
+    PHORL_TRY(fit(s, false));
+    return finish_run(s, s->output, "fit");
+}
+
+static phorl_status run_train(session *s)
+{
+    PHORL_TRY(phorl_run_open(s->operands.at[0], s->overrides.at, NULL, &s->run, &s->error));
+    PHORL_TRY(phorl_run_train(s->run, &s->options, &s->error));
+    return finish_run(s, s->operands.at[0], "train");
+}
+
+static phorl_status present(session *s, char *text, void (*show)(const json_t *))
+{
+    json_t *report = parse(text);
+    clear_progress(&s->bar);
+    if (s->json || !report)
+        return print_json(s, report);
+    show(report);
+    json_decref(report);
+    return PHORL_OK;
+}
+
+static phorl_status run_evaluate(session *s)
+{
+    char *summary = NULL;
+    PHORL_TRY(phorl_run_open(s->operands.at[0], NULL, NULL, &s->run, &s->error));
+    PHORL_TRY(load_plant(s, s->process));
+    PHORL_TRY(phorl_run_evaluate(s->run, s->plant, &s->options, &summary, &s->error));
+    return present(s, summary, show_evaluation);
+}
+
+static phorl_status check_output_file(session *s)
+{
+    struct stat existing;
+    if (!s->force && stat(s->output, &existing) == 0 && existing.st_size > 0)
+        return PHORL_REFUSE(&s->error, "%s exists; choose another name, or replace it with --force", s->output);
+    return PHORL_OK;
+}
+
+static phorl_status write_log(session *s)
+{
+    PHORL_TRY(phorl_log_write(s->plant, s->log, s->output, &s->error));
+    return present(s, phorl_log_summary(s->log), show_log);
+}
+
+static phorl_status run_import(session *s)
+{
+    PHORL_TRY(load_plant(s, s->operands.at[0]));
+    PHORL_TRY(read_logs(s));
+    PHORL_TRY(check_output_file(s));
+    return write_log(s);
+}
+
+static phorl_status run_collect(session *s)
+{
+    PHORL_TRY(load_plant(s, s->operands.at[0]));
+    PHORL_TRY(check_output_file(s));
+    PHORL_TRY(phorl_log_collect(s->plant, s->rows, &s->options, &s->log, &s->error));
+    return write_log(s);
+}
+
+const command commands[] = {
+    {"run", "PLANT LOG... -o RUN", "fit a model and train a controller",
+     "phorl run configs/coating.yaml datasets/coating.csv -o runs/coating", 2, true,
+     TAKES_OUTPUT | TAKES_TEST | TAKES_ALGO, run_run},
+    {"fit", "PLANT LOG... -o RUN", "fit the hybrid ensemble",
+     "phorl fit configs/coating.yaml datasets/coating.csv -o runs/coating", 2, true,
+     TAKES_OUTPUT | TAKES_TEST, run_fit},
+    {"predict", "RUN LOG...", "print the model's predictions as CSV, a row for each row of the log",
+     "phorl predict runs/coating datasets/coating.csv --horizon 10", 2, true, TAKES_HORIZON, run_predict},
+    {"train", "RUN", "train a controller on a fitted model", "phorl train runs/coating --algo morel", 1,
+     false, TAKES_ALGO, run_train},
+    {"act", "RUN", "answer CSV rows of measurements on standard input with rows of actions",
+     "phorl act runs/coating < datasets/coating.csv", 1, false, 0, run_act},
+    {"evaluate", "RUN --process FILE", "run the controller on a benchmark process, beside its operator",
+     "phorl evaluate runs/coating --process configs/processes/coating.yaml", 1, false, TAKES_PROCESS,
+     run_evaluate},
+    {"import", "PLANT LOG... -o FILE.h5", "write a cleaned dataset in D4RL's layout",
+     "phorl import configs/coating.yaml datasets/coating.csv -o coating.h5", 2, true, TAKES_OUTPUT,
+     run_import},
+    {"collect", "PROCESS -o FILE", "log a benchmark process under its operator, as .csv or .h5",
+     "phorl collect configs/processes/cstr.yaml -o cstr.csv --rows 4000", 1, false,
+     TAKES_OUTPUT | TAKES_ROWS, run_collect},
+    {0},
+};

@@ -1,0 +1,29 @@
+#include "table.h"
+
+phorl_status run_predict(session *s)
+{
+    static const char *const suffixes[] = {"", "_sd", "_epistemic", "_aleatoric"};
+    PHORL_TRY(phorl_run_open(s->operands.at[0], s->overrides.at, NULL, &s->run, &s->error));
+    const phorl_plant *plant = phorl_run_plant(s->run);
+    PHORL_TRY(phorl_log_read(plant, s->operands.at + 1, s->operands.count - 1, &s->log, &s->error));
+    size_t rows = phorl_log_rows(s->log), states = (size_t)phorl_plant_count(plant, PHORL_STATES);
+    int kinds = s->uncertainty ? 4 : 2;
+    double *arrays[PHORL_COUNT(suffixes)] = {0};
+    for (int kind = 0; kind < kinds; kind++)
+        if (!(arrays[kind] = PHORL_NEW(&s->arena, double, rows *states)))
+            return PHORL_OUT_OF_MEMORY(&s->error);
+    PHORL_TRY(phorl_run_predict(s->run, s->log, s->horizon, s->warmup, &s->options,
+                                &(phorl_prediction){arrays[0], arrays[1], arrays[2], arrays[3]}, &s->error));
+    table t = table_start(s->json);
+    for (size_t state = 0; state < states; state++)
+        for (int kind = 0; kind < kinds; kind++)
+            table_heading(&t, phorl_plant_name(plant, PHORL_STATES, (int)state), suffixes[kind]);
+    table_end_row(&t);
+    for (size_t row = 0; row < rows; row++) {
+        for (size_t state = 0; state < states; state++)
+            for (int kind = 0; kind < kinds; kind++)
+                table_number(&t, arrays[kind][row * states + state]);
+        table_end_row(&t);
+    }
+    return table_finish(&t, s, PHORL_OK);
+}

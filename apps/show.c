@@ -1,0 +1,166 @@
+/* Reports for people. They are made from the JSON, so the two cannot disagree. */
+#include "cli.h"
+
+#include <string.h>
+
+#define EACH_MEMBER(object, key, value) json_object_foreach((json_t *)(object), key, value)
+
+phorl_status print_json(session *s, json_t *report)
+{
+    char *text = phorl_json_text(report);
+    json_decref(report);
+    if (!text)
+        return PHORL_OUT_OF_MEMORY(&s->error);
+    puts(text);
+    free(text);
+    return PHORL_OK;
+}
+
+static double number(const json_t *object, const char *key)
+{
+    const json_t *value = json_object_get(object, key);
+    return json_is_number(value) ? json_number_value(value) : NAN;
+}
+
+static const char *text(const json_t *object, const char *key)
+{
+    const char *value = json_string_value(json_object_get(object, key));
+    return value ? value : "";
+}
+
+static const char *plural(double count)
+{
+    return count == 1 ? "" : "s";
+}
+
+static int widest_key(const json_t *object, int least)
+{
+    const char *key;
+    const json_t *value;
+    EACH_MEMBER (object, key, value)
+        least = PHORL_MAX(least, (int)strlen(key));
+    return least;
+}
+
+static void show_notes(const json_t *report)
+{
+    const json_t *notes = json_object_get(report, "notes");
+    for (size_t i = 0; i < json_array_size(notes); i++)
+        printf("  Note: %s.\n", json_string_value(json_array_get(notes, i)));
+    putchar('\n');
+}
+
+void show_log(const json_t *log)
+{
+    printf("Log: %.0f rows, %.0f transitions in %.0f episode%s\n", number(log, "rows"),
+           number(log, "transitions"), number(log, "episodes"), plural(number(log, "episodes")));
+    const json_t *dropped = json_object_get(log, "dropped");
+    for (size_t i = 0; i < json_array_size(dropped); i++) {
+        const json_t *drop = json_array_get(dropped, i);
+        printf("  %.0f dropped: %s (first at %s)\n", number(drop, "count"), text(drop, "reason"),
+               text(drop, "first"));
+    }
+}
+
+static void show_errors(const json_t *states, const char *title)
+{
+    static const char *const spans[] = {"one_step", "free_run"};
+    static const char *const predictors[] = {"no_change", "physics", "model"};
+    if (!states)
+        return;
+    int width = widest_key(states, 14);
+    printf("\n  %-*s %-32s   %s\n  %-*s", width, title, "          one step ahead", "          running free", width, "");
+    for (int span = 0; span < PHORL_COUNT(spans); span++)
+        printf("%s %10s %10s %10s", span ? "  " : "", "no change", "physics", "model");
+    const char *name;
+    const json_t *state;
+    EACH_MEMBER (states, name, state) {
+        printf("\n  %-*s", width, name);
+        for (int span = 0; span < PHORL_COUNT(spans); span++)
+            for (int k = 0; k < PHORL_COUNT(predictors); k++) {
+                const json_t *error = json_object_get(json_object_get(state, spans[span]), predictors[k]);
+                fputs(span && !k ? "   " : " ", stdout);
+                if (json_is_number(error))
+                    printf("%10.3g", json_number_value(error));
+                else
+                    printf("%10s", error ? "diverges" : "-");
+            }
+    }
+    putchar('\n');
+}
+
+static void show_parameters(const json_t *parameters)
+{
+    int width = widest_key(parameters, 14);
+    if (parameters)
+        printf("\n  %-*s %10s   %s\n", width, "Parameter", "value", "95% interval");
+    const char *name;
+    const json_t *parameter;
+    EACH_MEMBER (parameters, name, parameter)
+        printf("  %-*s %10.5g   %.4g to %.4g\n", width, name, number(parameter, "value"),
+               number(parameter, "low"), number(parameter, "high"));
+}
+
+void show_fit(const json_t *fit)
+{
+    const json_t *history = json_object_get(fit, "history");
+    double states = number(history, "states"), moves = number(history, "moves");
+    show_log(json_object_get(fit, "log"));
+    printf("\nModel: %.0f members, %.0f updates each, seeing %.0f past state%s and %.0f past move%s\n",
+           number(fit, "members"), number(fit, "updates"), states, plural(states), moves, plural(moves));
+    show_parameters(json_object_get(fit, "parameters"));
+    show_errors(json_object_get(fit, "held_out"), "Held-out RMSE");
+    show_errors(json_object_get(fit, "test"), "Test RMSE");
+    show_notes(fit);
+}
+
+static void show_violations(const json_t *report, const char *format)
+{
+    const char *name;
+    const json_t *rate;
+    EACH_MEMBER (json_object_get(report, "violations"), name, rate)
+        printf(format, 100 * json_number_value(rate), name);
+}
+
+void show_training(const json_t *train)
+{
+    const json_t *in_model = json_object_get(train, "in_model");
+    printf("Controller: %s, %.0f updates on rollouts of %.0f samples\n", text(train, "algo"),
+           number(train, "updates"), number(train, "horizon"));
+    if (number(train, "kept_update") < number(train, "updates"))
+        printf("  The policy after %.0f updates is kept: later ones did worse on a held-out member.\n",
+               number(train, "kept_update"));
+    printf("  Reward per step: %.4g in the model, against %.4g in the log.\n", number(in_model, "reward"),
+           number(in_model, "logged_reward"));
+    show_violations(in_model, "  %.2f%% of the model's steps are outside the limit '%s'.\n");
+    if (number(in_model, "ended") > 0)
+        printf("  %.1f%% of the model's episodes trip or run away.\n", 100 * number(in_model, "ended"));
+    puts("  That is the model's own opinion, and no proof that the plant will gain.");
+    show_notes(train);
+}
+
+void show_evaluation(const json_t *evaluation)
+{
+    static const char *const drivers[] = {"operator", "policy", "best"};
+    printf("%s: %.0f episodes of %.0f steps\n\n  %-9s %11s   %s\n", text(evaluation, "process"),
+           number(evaluation, "episodes"), number(evaluation, "steps"), "", "return", "90% interval");
+    for (int i = 0; i < PHORL_COUNT(drivers); i++) {
+        const json_t *driver = json_object_get(evaluation, drivers[i]);
+        const json_t *value = json_object_get(driver, "return");
+        if (!driver)
+            continue;
+        printf("  %-9s %11.5g   %.5g to %.5g", drivers[i], number(value, "estimate"), number(value, "low"),
+               number(value, "high"));
+        if (number(driver, "trips") > 0)
+            printf("; %.1f%% trip", 100 * number(driver, "trips"));
+        if (number(driver, "unknown") > 0)
+            printf("; %.2f%% in fallback", 100 * number(driver, "unknown"));
+        show_violations(driver, "; %.2f%% outside '%s'");
+        putchar('\n');
+    }
+    const json_t *gain = json_object_get(evaluation, "gain");
+    printf("\n  Gain over the operator: %.4g a step (%.4g to %.4g)\n", number(gain, "estimate"),
+           number(gain, "low"), number(gain, "high"));
+    if (!isnan(number(evaluation, "score")))
+        printf("  Score: %.3f, where the operator is 0 and the best 1\n", number(evaluation, "score"));
+}

@@ -1,0 +1,275 @@
+/* The run folder. Each file is written whole, and the log and the policy name the model that they
+ * belong to, so a folder that was interrupted or mixed up is refused rather than misread. */
+#include "run/run.h"
+
+#include "base/file.h"
+#include "base/json.h"
+#include "data/csv.h"
+#include "plant/document.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { FORMAT_VERSION = 1 };
+
+static const char *const file_names[] = {"model.h5", "policy.h5", "log.h5", "plant.yaml",
+                                         "summary.json", "fit_curve.csv", "train_curve.csv"};
+
+typedef struct path {
+    char text[PATH_MAX + 64]; /* a path that is cut short is still too long to open */
+} path;
+
+static path inside(const char *folder, const char *name)
+{
+    path joined;
+    snprintf(joined.text, sizeof joined.text, "%s/%s", folder, name);
+    return joined;
+}
+
+static bool exists(const char *folder, const char *name)
+{
+    path file = inside(folder, name);
+    return access(file.text, F_OK) == 0;
+}
+
+static uint64_t run_fingerprint(const phorl_run *run)
+{
+    return phorl_hash(phorl_model_fingerprint(run->model), run->plant_text, strlen(run->plant_text));
+}
+
+/* What a file holds besides the fingerprint of its run. */
+typedef void contents(phorl_archive *archive, const phorl_run *run, void *object);
+
+static void model_contents(phorl_archive *archive, const phorl_run *run, void *object)
+{
+    (void)object;
+    phorl_arena scratch = {0};
+    const char *text = run->plant_text;
+    int callback = run->plant->callback.step != NULL;
+    phorl_archive_text(archive, "plant", &scratch, &text);
+    phorl_archive_integer(archive, "physics/callback", 0, 1, &callback);
+    phorl_model_archive(run->model, archive);
+    phorl_arena_free(&scratch);
+}
+
+static void log_contents(phorl_archive *archive, const phorl_run *run, void *log)
+{
+    phorl_archive_log(archive, "log", run->plant->width, log);
+}
+
+static void policy_contents(phorl_archive *archive, const phorl_run *run, void *policy)
+{
+    phorl_policy_archive(run->plant, policy, archive);
+}
+
+static path file_of(const char *folder, const char *kind)
+{
+    char name[32];
+    snprintf(name, sizeof name, "%s.h5", kind);
+    return inside(folder, name);
+}
+
+static phorl_status save(const phorl_run *run, const char *folder, const char *kind, contents *move,
+                         void *object, phorl_error *error)
+{
+    path file = file_of(folder, kind);
+    phorl_archive *archive = NULL;
+    uint64_t fingerprint = run_fingerprint(run);
+    PHORL_TRY(phorl_archive_create(file.text, kind, FORMAT_VERSION, &archive, error));
+    phorl_archive_array(archive, "run", PHORL_ELEMENT_UINT64, 1, &fingerprint);
+    move(archive, run, object);
+    return phorl_archive_close(archive, error);
+}
+
+static phorl_status read_fingerprint(const char *folder, const char *kind, uint64_t *fingerprint,
+                                     phorl_error *error)
+{
+    path file = file_of(folder, kind);
+    phorl_archive *archive = NULL;
+    PHORL_TRY(phorl_archive_open(file.text, kind, FORMAT_VERSION, &archive, error));
+    phorl_archive_array(archive, "run", PHORL_ELEMENT_UINT64, 1, fingerprint);
+    return phorl_archive_close(archive, error);
+}
+
+static phorl_status check_owner(const phorl_run *run, const char *folder, const char *kind, phorl_error *error)
+{
+    uint64_t fingerprint = 0;
+    PHORL_TRY(read_fingerprint(folder, kind, &fingerprint, error));
+    if (fingerprint != run_fingerprint(run))
+        return PHORL_REFUSE(error, "%s/%s.h5 was made for another model or plant file", folder, kind);
+    return PHORL_OK;
+}
+
+static phorl_status load(const phorl_run *run, const char *kind, contents *move, void *object,
+                         phorl_error *error)
+{
+    path file = file_of(run->folder, kind);
+    phorl_archive *archive = NULL;
+    PHORL_TRY(phorl_archive_open(file.text, kind, FORMAT_VERSION, &archive, error));
+    move(archive, run, object);
+    return phorl_archive_close(archive, error);
+}
+
+phorl_status phorl_run_load_log(const phorl_run *run, phorl_log **log, phorl_error *error)
+{
+    PHORL_TRY(check_owner(run, run->folder, "log", error));
+    return load(run, "log", log_contents, log, error);
+}
+
+static phorl_status save_curve(const json_t *report, const char *folder, const char *name,
+                               phorl_error *error)
+{
+    path file = inside(folder, name);
+    phorl_draft draft;
+    PHORL_TRY(phorl_draft_open(&draft, file.text, error));
+    const json_t *rows = json_object_get(report, "curve");
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        const json_t *row = json_array_get(rows, i);
+        for (size_t k = 0; k < json_array_size(row); k++) {
+            const json_t *cell = json_array_get(row, k);
+            if (json_is_string(cell))
+                phorl_csv_write_text(draft.stream, json_string_value(cell));
+            else
+                phorl_csv_write_number(draft.stream, json_is_number(cell) ? json_number_value(cell) : NAN);
+            fputc(k + 1 < json_array_size(row) ? ',' : '\n', draft.stream);
+        }
+    }
+    return phorl_draft_finish(&draft, PHORL_OK, error);
+}
+
+static phorl_status save_text(const char *text, const char *folder, const char *name, phorl_error *error)
+{
+    path file = inside(folder, name);
+    return text ? phorl_file_write(file.text, text, strlen(text), error) : PHORL_OUT_OF_MEMORY(error);
+}
+
+static phorl_status save_fit(const phorl_run *run, const char *folder, phorl_error *error)
+{
+    phorl_log *log = run->log;
+    phorl_status status = log ? PHORL_OK : phorl_run_load_log(run, &log, error);
+    if (status == PHORL_OK)
+        status = save(run, folder, "log", log_contents, &log, error);
+    if (log != run->log)
+        phorl_log_destroy(log);
+    PHORL_TRY(status);
+    PHORL_TRY(save(run, folder, "model", model_contents, NULL, error));
+    PHORL_TRY(save_text(run->plant_text, folder, "plant.yaml", error));
+    PHORL_TRY(save_curve(run->model->report, folder, "fit_curve.csv", error));
+    path policy = inside(folder, "policy.h5"), curve = inside(folder, "train_curve.csv");
+    unlink(policy.text);
+    unlink(curve.text);
+    return PHORL_OK;
+}
+
+/* Copies the folder's policy to earlier/, under a name from its content. */
+static phorl_status set_policy_aside(const char *folder, phorl_error *error)
+{
+    path file = inside(folder, "policy.h5");
+    struct stat status;
+    if (stat(file.text, &status) != 0)
+        return PHORL_OK;
+    phorl_arena scratch = {0};
+    char *bytes = NULL, name[64];
+    size_t size = 0;
+    phorl_status result = phorl_file_read(file.text, (size_t)status.st_size, &scratch, &bytes, &size, error);
+    snprintf(name, sizeof name, "earlier/policy-%08" PRIx32 ".h5", (uint32_t)(phorl_hash(1, bytes, size) >> 32));
+    path copy = inside(folder, name);
+    if (result == PHORL_OK)
+        result = phorl_file_write(copy.text, bytes, size, error);
+    phorl_arena_free(&scratch);
+    return result;
+}
+
+phorl_status phorl_check_folder_is_free(const char *folder, phorl_error *error)
+{
+    struct stat status;
+    if (stat(folder, &status) == 0 && !S_ISDIR(status.st_mode))
+        return PHORL_REFUSE(error, "%s is a file, and a run needs a folder", folder);
+    for (int i = 0; i < PHORL_COUNT(file_names); i++)
+        if (exists(folder, file_names[i]))
+            return PHORL_REFUSE(error, "%s already holds %s; choose another folder, or replace it with --force",
+                                folder, file_names[i]);
+    return PHORL_OK;
+}
+
+phorl_status phorl_run_save(const phorl_run *run, const char *folder, bool replace, phorl_error *error)
+{
+    if (!*folder)
+        return PHORL_REFUSE(error, "the folder's name is empty");
+    bool same_model = !replace && check_owner(run, folder, "model", NULL) == PHORL_OK;
+    if (same_model && !run->policy)
+        return PHORL_OK;
+    if (!same_model && !replace)
+        PHORL_TRY(phorl_check_folder_is_free(folder, error));
+    PHORL_TRY(same_model ? set_policy_aside(folder, error) : save_fit(run, folder, error));
+    phorl_policy *policy = run->policy;
+    if (policy) {
+        PHORL_TRY(save(run, folder, "policy", policy_contents, &policy, error));
+        PHORL_TRY(save_curve(policy->report, folder, "train_curve.csv", error));
+    }
+    char *summary = phorl_run_summary(run);
+    phorl_status status = save_text(summary, folder, "summary.json", error);
+    free(summary);
+    return status;
+}
+
+static phorl_status check_overrides(const char *const *overrides, phorl_error *error)
+{
+    for (; overrides && *overrides; overrides++)
+        if (strncmp(*overrides, "policy.", 7) != 0 && strncmp(*overrides, "log.", 4) != 0)
+            return PHORL_REFUSE(error, "--set %s: a fitted run takes only policy and log settings", *overrides);
+    return PHORL_OK;
+}
+
+/* model.h5 holds the plant file that counts, and plant.yaml must not seem to say otherwise. */
+static phorl_status read_plant_text(const char *folder, bool has_physics, phorl_arena *scratch,
+                                    const char **text, phorl_error *error)
+{
+    if (!exists(folder, "model.h5"))
+        return PHORL_REFUSE(error, "%s is not a run folder: it has no model.h5", folder);
+    path model = inside(folder, "model.h5"), plant = inside(folder, "plant.yaml");
+    phorl_archive *archive = NULL;
+    int callback = 0;
+    PHORL_TRY(phorl_archive_open(model.text, "model", FORMAT_VERSION, &archive, error));
+    phorl_archive_text(archive, "plant", scratch, text);
+    phorl_archive_integer(archive, "physics/callback", 0, 1, &callback);
+    PHORL_TRY(phorl_archive_close(archive, error));
+    if (callback != has_physics)
+        return PHORL_REFUSE(error, callback ? "%s was fitted with physics in C, which must be bound again through the C API"
+                                            : "%s was not fitted with physics in C", folder);
+    char *shown = NULL;
+    size_t size = 0;
+    if (phorl_file_read(plant.text, PHORL_MAX_DOCUMENT_BYTES, scratch, &shown, &size, NULL) == PHORL_OK &&
+        strcmp(shown, *text) != 0)
+        return PHORL_REFUSE(error, "%s has changed since the fit; fit it into a new folder, or remove it", plant.text);
+    return PHORL_OK;
+}
+
+static phorl_status load_parts(phorl_run *run, const char *folder, phorl_error *error)
+{
+    run->folder = phorl_arena_text(&run->arena, "%s", folder);
+    PHORL_CHECK_MEMORY(&run->arena, error);
+    PHORL_TRY(load(run, "model", model_contents, NULL, error));
+    if (!exists(folder, "policy.h5"))
+        return PHORL_OK;
+    PHORL_TRY(check_owner(run, folder, "policy", error));
+    return load(run, "policy", policy_contents, &run->policy, error);
+}
+
+phorl_status phorl_run_open(const char *folder, const char *const *overrides,
+                            const phorl_physics *physics, phorl_run **run, phorl_error *error)
+{
+    *run = NULL;
+    PHORL_TRY(check_overrides(overrides, error));
+    phorl_arena scratch = {0};
+    path name = inside(folder, "plant.yaml");
+    const char *text = NULL;
+    phorl_status status = read_plant_text(folder, physics != NULL, &scratch, &text, error);
+    if (status == PHORL_OK)
+        status = phorl_run_create(text, name.text, overrides, physics, run, error);
+    phorl_arena_free(&scratch);
+    PHORL_TRY(status);
+    return phorl_run_keep_if_ok(load_parts(*run, folder, error), run);
+}

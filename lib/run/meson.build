@@ -1,0 +1,1 @@
+lib_sources += files('filter.c', 'folder.c', 'logs.c', 'run.c')

@@ -1,0 +1,204 @@
+#include "run/run.h"
+
+#include "assess/trial.h"
+#include "base/json.h"
+#include "model/predict.h"
+
+static const phorl_options default_options = {0};
+
+static phorl_status create_parts(phorl_run *run, const char *name, const char *const *overrides,
+                                 const phorl_physics *physics, phorl_error *error)
+{
+    PHORL_CHECK_MEMORY(&run->arena, error);
+    PHORL_TRY(phorl_plant_read(run->plant_text, name, overrides, &run->plant, error));
+    if (physics)
+        PHORL_TRY(phorl_plant_bind(run->plant, physics, error));
+    return phorl_model_create(run->plant, &run->model, error);
+}
+
+phorl_status phorl_run_keep_if_ok(phorl_status status, phorl_run **run)
+{
+    if (status != PHORL_OK) {
+        phorl_run_free(*run);
+        *run = NULL;
+    }
+    return status;
+}
+
+phorl_status phorl_run_create(const char *plant_text, const char *name, const char *const *overrides,
+                              const phorl_physics *physics, phorl_run **run, phorl_error *error)
+{
+    phorl_arena arena = {0};
+    if (!(*run = PHORL_NEW(&arena, phorl_run, 1)))
+        return PHORL_OUT_OF_MEMORY(error);
+    (*run)->arena = arena;
+    (*run)->plant_text = phorl_arena_text(&(*run)->arena, "%s", plant_text);
+    return phorl_run_keep_if_ok(create_parts(*run, name, overrides, physics, error), run);
+}
+
+void phorl_run_free(phorl_run *run)
+{
+    if (!run)
+        return;
+    phorl_policy_destroy(run->policy);
+    phorl_model_destroy(run->model);
+    phorl_log_destroy(run->log);
+    phorl_plant_free(run->plant);
+    phorl_arena_free(&run->arena);
+}
+
+/* A log with the estimates that the model needs. `*copy` is NULL if the log will do as it is. */
+static phorl_status complete(const phorl_run *run, const phorl_log *log, const phorl_options *options,
+                             phorl_log **copy, phorl_error *error)
+{
+    PHORL_TRY(phorl_check_log(run->plant, log, error));
+    if (run->plant->hidden_count > 0) {
+        PHORL_TRY(phorl_log_copy(log, copy, error));
+        PHORL_TRY(phorl_model_complete(run->model, *copy, options->threads, error));
+    }
+    return PHORL_OK;
+}
+
+static phorl_status score_test(const phorl_run *run, const phorl_log *test,
+                               const phorl_options *options, phorl_error *error)
+{
+    phorl_log *copy = NULL;
+    phorl_status status = complete(run, test, options, &copy, error);
+    if (status == PHORL_OK)
+        status = phorl_score(run->model, copy ? copy : test, test->segments, test->segment_count,
+                             options, phorl_json_enter(run->model->report, "test"), error);
+    phorl_log_destroy(copy);
+    return status;
+}
+
+static phorl_status fit(phorl_run *run, const phorl_plant *plant, const phorl_log *log,
+                        const phorl_log *test, const phorl_options *options, phorl_error *error)
+{
+    /* Messages should point into the user's file, and not into its resolved copy. */
+    for (int column = 0; column < plant->width; column++)
+        if (plant->quantities[column].place)
+            run->plant->quantities[column].place =
+                phorl_arena_text(&run->arena, "%s", plant->quantities[column].place);
+    PHORL_CHECK_MEMORY(&run->arena, error);
+    PHORL_TRY(phorl_check_log(plant, log, error));
+    PHORL_TRY(phorl_log_copy(log, &run->log, error));
+    phorl_fill_setpoints(plant, run->log);
+    PHORL_TRY(phorl_model_fit(run->model, run->log, options, error));
+    json_object_set_new(run->model->report, "seed", json_integer((json_int_t)options->seed));
+    json_object_set_new(run->model->report, "log", phorl_log_report(log));
+    return test ? score_test(run, test, options, error) : PHORL_OK;
+}
+
+phorl_status phorl_run_fit(const phorl_plant *plant, const phorl_log *log, const phorl_log *test,
+                           const phorl_options *options, phorl_run **run, phorl_error *error)
+{
+    PHORL_TRY(phorl_run_create(plant->resolved, plant->name, NULL,
+                               plant->callback.step ? &plant->callback : NULL, run, error));
+    return phorl_run_keep_if_ok(fit(*run, plant, log, test, options ? options : &default_options, error), run);
+}
+
+phorl_status phorl_run_train(phorl_run *run, const phorl_options *options, phorl_error *error)
+{
+    options = options ? options : &default_options;
+    if (!run->log)
+        PHORL_TRY(phorl_run_load_log(run, &run->log, error));
+    phorl_policy *policy = NULL;
+    PHORL_TRY(phorl_policy_train(run->model, run->log, options, &policy, error));
+    json_object_set_new(policy->report, "seed", json_integer((json_int_t)options->seed));
+    phorl_policy_destroy(run->policy);
+    run->policy = policy;
+    return PHORL_OK;
+}
+
+/* Gives each array that the prediction needs a place, and marks every row as not predicted. */
+static phorl_status prepare(phorl_prediction *out, size_t count, phorl_arena *arena, phorl_error *error)
+{
+    bool spread = out->sd || out->epistemic || out->aleatoric;
+    double **arrays[] = {&out->mean, &out->epistemic, &out->aleatoric};
+    for (int k = 0; k < (spread ? PHORL_COUNT(arrays) : 1); k++) {
+        if (!*arrays[k] && !(*arrays[k] = PHORL_NEW(arena, double, count)))
+            return PHORL_OUT_OF_MEMORY(error);
+        for (size_t i = 0; i < count; i++)
+            (*arrays[k])[i] = NAN;
+    }
+    return PHORL_OK;
+}
+
+phorl_status phorl_run_predict(const phorl_run *run, const phorl_log *log, int horizon, int warmup,
+                               const phorl_options *options, const phorl_prediction *prediction,
+                               phorl_error *error)
+{
+    if (horizon < 0 || warmup < 0)
+        return PHORL_REFUSE(error, "the horizon and the warm-up cannot be negative");
+    options = options ? options : &default_options;
+    phorl_arena arena = {0};
+    phorl_log *copy = NULL;
+    phorl_prediction out = *prediction;
+    size_t count = log->rows * (size_t)run->plant->states.count;
+    phorl_status status = complete(run, log, options, &copy, error);
+    if (status == PHORL_OK)
+        status = prepare(&out, count, &arena, error);
+    phorl_forecast_request request = {copy ? copy : log, log->segments, log->segment_count, horizon, warmup, false};
+    if (status == PHORL_OK)
+        status = phorl_predict(run->model, &request, options, &out, error);
+    for (size_t i = 0; i < count && out.sd && status == PHORL_OK; i++)
+        out.sd[i] = sqrt(out.epistemic[i] * out.epistemic[i] + out.aleatoric[i] * out.aleatoric[i]);
+    phorl_log_destroy(copy);
+    phorl_arena_free(&arena);
+    return status;
+}
+
+static phorl_status check_trained(const phorl_run *run, phorl_error *error)
+{
+    return run->policy ? PHORL_OK : PHORL_REFUSE(error, "the run has a model but no controller; train one first");
+}
+
+phorl_status phorl_run_evaluate(const phorl_run *run, const phorl_plant *process,
+                                const phorl_options *options, char **summary, phorl_error *error)
+{
+    *summary = NULL;
+    PHORL_TRY(check_trained(run, error));
+    json_t *report = json_object();
+    phorl_status status = phorl_assess_closed_loop(run->model, run->policy, process,
+                                                   options ? options : &default_options, report, error);
+    if (status == PHORL_OK && !(*summary = phorl_json_text(report)))
+        status = PHORL_OUT_OF_MEMORY(error);
+    json_decref(report);
+    return status;
+}
+
+phorl_status phorl_controller_create(const phorl_run *run, phorl_controller **controller,
+                                     phorl_error *error)
+{
+    *controller = NULL;
+    PHORL_TRY(check_trained(run, error));
+    return phorl_controller_open(run->model, run->policy, controller, error);
+}
+
+const phorl_plant *phorl_run_plant(const phorl_run *run)
+{
+    return run->plant;
+}
+
+/* The training curves have files of their own. */
+static json_t *without_curve(const json_t *report)
+{
+    json_t *copy = json_deep_copy(report);
+    json_object_del(copy, "curve");
+    return copy;
+}
+
+char *phorl_run_summary(const phorl_run *run)
+{
+    json_t *summary = json_pack("{ss ss so so*}", "name", run->plant->name, "version", phorl_version(),
+                                "fit", without_curve(run->model->report), "train",
+                                run->policy ? without_curve(run->policy->report) : NULL);
+    char *text = phorl_json_text(summary);
+    json_decref(summary);
+    return text;
+}
+
+void phorl_text_free(char *text)
+{
+    free(text);
+}

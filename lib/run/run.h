@@ -1,0 +1,41 @@
+/* A run: everything that one plant file and one log lead to. */
+#ifndef PHORL_RUN_RUN_H
+#define PHORL_RUN_RUN_H
+
+#include "control/policy.h"
+
+struct phorl_run {
+    phorl_arena arena;      /* owns the run itself too */
+    const char *plant_text; /* as it was fitted, without later overrides */
+    const char *folder;     /* that it was opened from, or NULL */
+    phorl_plant *plant;
+    phorl_log *log; /* completed; an opened run leaves it on disk until it is needed */
+    phorl_model *model;
+    phorl_policy *policy; /* NULL until trained */
+};
+
+/* A run with a plant of its own, and a model that is not yet fitted. */
+phorl_status phorl_run_create(const char *plant_text, const char *name, const char *const *overrides,
+                              const phorl_physics *physics, phorl_run **run, phorl_error *error);
+
+/* Passes the status on, and frees the run unless it is PHORL_OK. */
+phorl_status phorl_run_keep_if_ok(phorl_status status, phorl_run **run);
+
+/* logs.c */
+
+/* Refuses a log that was read for a plant with other columns. */
+phorl_status phorl_check_log(const phorl_plant *plant, const phorl_log *log, phorl_error *error);
+
+/* Puts each set point that the log lacks at the middle of its range. */
+void phorl_fill_setpoints(const phorl_plant *plant, phorl_log *log);
+
+json_t *phorl_log_report(const phorl_log *log);
+
+/* folder.c */
+
+phorl_status phorl_run_load_log(const phorl_run *run, phorl_log **log, phorl_error *error);
+
+/* Refuses a folder in which saving a new run would overwrite something. */
+phorl_status phorl_check_folder_is_free(const char *folder, phorl_error *error);
+
+#endif
