@@ -4,7 +4,8 @@
 
 enum { LONGEST_LINE = 1 << 20 };
 
-/* The rest of a line past the limit is dropped, and the line is spoilt so that it is not trusted. */
+/* The rest of a line past the limit is dropped, and the line is spoilt so that it is not trusted.
+ */
 static bool read_line(char *line)
 {
     if (!fgets(line, LONGEST_LINE, stdin))

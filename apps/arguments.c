@@ -8,8 +8,22 @@
 #include <string.h>
 
 typedef enum option_id {
-    OUTPUT, FORCE, TEST, ALGO, HORIZON, WARMUP, UNCERTAINTY, PROCESS, ROWS,
-    SET, SEED, THREADS, JSON, QUIET, HELP, OPTION_COUNT
+    OUTPUT,
+    FORCE,
+    TEST,
+    ALGO,
+    HORIZON,
+    WARMUP,
+    UNCERTAINTY,
+    PROCESS,
+    ROWS,
+    SET,
+    SEED,
+    THREADS,
+    JSON,
+    QUIET,
+    HELP,
+    OPTION_COUNT
 } option_id;
 
 static const struct {
@@ -20,10 +34,13 @@ static const struct {
     [FORCE] = {"force", NULL, "replace what is there", TAKES_OUTPUT},
     [TEST] = {"test", "LOG", "a log to score the model on, which guides nothing", TAKES_TEST},
     [ALGO] = {"algo", "NAME", "mopo (the default) or morel", TAKES_ALGO},
-    [HORIZON] = {"horizon", "K|all", "predict from measurements K rows old (1), or run free", TAKES_HORIZON},
+    [HORIZON] = {"horizon", "K|all", "predict from measurements K rows old (1), or run free",
+                 TAKES_HORIZON},
     [WARMUP] = {"warmup", "N", "take the first N rows as measured (1)", TAKES_HORIZON},
-    [UNCERTAINTY] = {"uncertainty", NULL, "add each state's epistemic and aleatoric spread", TAKES_HORIZON},
-    [PROCESS] = {"process", "FILE", "the benchmark process to run the controller on", TAKES_PROCESS},
+    [UNCERTAINTY] = {"uncertainty", NULL, "add each state's epistemic and aleatoric spread",
+                     TAKES_HORIZON},
+    [PROCESS] = {"process", "FILE", "the benchmark process to run the controller on",
+                 TAKES_PROCESS},
     [ROWS] = {"rows", "N", "rows to collect (4000)", TAKES_ROWS},
     [SET] = {"set", "KEY=VALUE", "override a value of the plant file", 0},
     [SEED] = {"seed", "N", "the same seed gives the same result (0)", 0},
@@ -48,7 +65,8 @@ void print_options(const command *c)
 
 static phorl_status read_whole(session *s, option_id id, double low, double high, double *value)
 {
-    if (phorl_parse_number(optarg, value) && *value >= low && *value <= high && *value == floor(*value))
+    if (phorl_parse_number(optarg, value) && *value >= low && *value <= high &&
+        *value == floor(*value))
         return PHORL_OK;
     *value = low;
     return PHORL_REFUSE(&s->error, "--%s takes a whole number from %.0f to %.0f, not '%s'",
@@ -68,14 +86,19 @@ static phorl_status apply_number(session *s, option_id id)
     else if (id == SEED)
         s->options.seed = (uint64_t)value;
     else
-        *(id == HORIZON ? &s->horizon : id == WARMUP ? &s->warmup : &s->options.threads) = (int)value;
+        *(id == HORIZON  ? &s->horizon
+          : id == WARMUP ? &s->warmup
+                         : &s->options.threads) = (int)value;
     return PHORL_OK;
 }
 
 static phorl_status apply(session *s, option_id id)
 {
-    bool *flags[OPTION_COUNT] = {[FORCE] = &s->force, [UNCERTAINTY] = &s->uncertainty,
-                                 [JSON] = &s->json,   [QUIET] = &s->quiet, [HELP] = &s->help};
+    bool *flags[OPTION_COUNT] = {[FORCE] = &s->force,
+                                 [UNCERTAINTY] = &s->uncertainty,
+                                 [JSON] = &s->json,
+                                 [QUIET] = &s->quiet,
+                                 [HELP] = &s->help};
     if (flags[id])
         *flags[id] = true;
     else if (id == OUTPUT || id == PROCESS)
@@ -120,7 +143,8 @@ phorl_status parse_arguments(session *s, int argc, char **argv)
     struct option table[OPTION_COUNT + 1] = {0}, *end = table;
     for (option_id id = 0; id < OPTION_COUNT; id++)
         if (takes(s->command, id))
-            *end++ = (struct option){options[id].name, options[id].value != NULL, NULL, FIRST_ID + (int)id};
+            *end++ = (struct option){options[id].name, options[id].value != NULL, NULL,
+                                     FIRST_ID + (int)id};
     s->operands.at = PHORL_NEW(&s->arena, const char *, argc + 1);
     s->overrides.at = PHORL_NEW(&s->arena, const char *, argc + 1);
     s->tests.at = PHORL_NEW(&s->arena, const char *, argc + 1);
@@ -129,7 +153,8 @@ phorl_status parse_arguments(session *s, int argc, char **argv)
     s->rows = 4000;
     /* Operands after --test are test logs too: taking one for training would leak it. */
     list *operands = &s->operands;
-    for (int found; (found = getopt_long(argc, argv, takes(s->command, OUTPUT) ? "-:ho:" : "-:h", table, NULL)) != -1;) {
+    for (int found; (found = getopt_long(argc, argv, takes(s->command, OUTPUT) ? "-:ho:" : "-:h",
+                                         table, NULL)) != -1;) {
         if (found == '?' || found == ':')
             return refuse_option(s, argv[optind - 1], found == ':');
         if (found == OPERAND) {
@@ -137,7 +162,8 @@ phorl_status parse_arguments(session *s, int argc, char **argv)
             continue;
         }
         option_id id = found == 'o' ? OUTPUT : found == 'h' ? HELP : (option_id)(found - FIRST_ID);
-        operands = id == TEST && s->operands.count >= s->command->operands ? &s->tests : &s->operands;
+        operands =
+            id == TEST && s->operands.count >= s->command->operands ? &s->tests : &s->operands;
         PHORL_TRY(apply(s, id));
     }
     while (optind < argc)

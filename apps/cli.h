@@ -22,8 +22,8 @@ typedef struct session session;
 
 typedef struct command {
     const char *name, *usage, *purpose, *example;
-    int operands;  /* the least number */
-    bool many;     /* the last one may repeat */
+    int operands; /* the least number */
+    bool many;    /* the last one may repeat */
     unsigned takes;
     phorl_status (*run)(session *s);
 } command;

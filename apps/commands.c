@@ -11,9 +11,11 @@ static phorl_status load_plant(session *s, const char *path)
 
 static phorl_status read_logs(session *s)
 {
-    PHORL_TRY(phorl_log_read(s->plant, s->operands.at + 1, s->operands.count - 1, &s->log, &s->error));
-    return s->tests.count > 0 ? phorl_log_read(s->plant, s->tests.at, s->tests.count, &s->test, &s->error)
-                              : PHORL_OK;
+    PHORL_TRY(
+        phorl_log_read(s->plant, s->operands.at + 1, s->operands.count - 1, &s->log, &s->error));
+    return s->tests.count > 0
+               ? phorl_log_read(s->plant, s->tests.at, s->tests.count, &s->test, &s->error)
+               : PHORL_OK;
 }
 
 /* Takes the library's text, and frees it. */
@@ -101,7 +103,8 @@ static phorl_status check_output_file(session *s)
 {
     struct stat existing;
     if (!s->force && stat(s->output, &existing) == 0 && existing.st_size > 0)
-        return PHORL_REFUSE(&s->error, "%s exists; choose another name, or replace it with --force", s->output);
+        return PHORL_REFUSE(&s->error, "%s exists; choose another name, or replace it with --force",
+                            s->output);
     return PHORL_OK;
 }
 
@@ -135,14 +138,16 @@ const command commands[] = {
      "phorl fit configs/coating.yaml datasets/coating.csv -o runs/coating", 2, true,
      TAKES_OUTPUT | TAKES_TEST, run_fit},
     {"predict", "RUN LOG...", "print the model's predictions as CSV, a row for each row of the log",
-     "phorl predict runs/coating datasets/coating.csv --horizon 10", 2, true, TAKES_HORIZON, run_predict},
-    {"train", "RUN", "train a controller on a fitted model", "phorl train runs/coating --algo morel", 1,
-     false, TAKES_ALGO, run_train},
+     "phorl predict runs/coating datasets/coating.csv --horizon 10", 2, true, TAKES_HORIZON,
+     run_predict},
+    {"train", "RUN", "train a controller on a fitted model",
+     "phorl train runs/coating --algo morel", 1, false, TAKES_ALGO, run_train},
     {"act", "RUN", "answer CSV rows of measurements on standard input with rows of actions",
      "phorl act runs/coating < datasets/coating.csv", 1, false, 0, run_act},
-    {"evaluate", "RUN --process FILE", "run the controller on a benchmark process, beside its operator",
-     "phorl evaluate runs/coating --process configs/processes/coating.yaml", 1, false, TAKES_PROCESS,
-     run_evaluate},
+    {"evaluate", "RUN --process FILE",
+     "run the controller on a benchmark process, beside its operator",
+     "phorl evaluate runs/coating --process configs/processes/coating.yaml", 1, false,
+     TAKES_PROCESS, run_evaluate},
     {"import", "PLANT LOG... -o FILE.h5", "write a cleaned dataset in D4RL's layout",
      "phorl import configs/coating.yaml datasets/coating.csv -o coating.h5", 2, true, TAKES_OUTPUT,
      run_import},

@@ -19,9 +19,9 @@ static void print_settings(const char *section, const phorl_setting *table)
 {
     printf("\n%s settings, for the plant file or --set:\n", section);
     for (const phorl_setting *setting = table; setting->name; setting++)
-        printf("  %s.%-*s %s%s%s%s\n", section, 19 - (int)strlen(section), setting->name, setting->help,
-               setting->initial ? " (" : "", setting->initial ? setting->initial : "",
-               setting->initial ? ")" : "");
+        printf("  %s.%-*s %s%s%s%s\n", section, 19 - (int)strlen(section), setting->name,
+               setting->help, setting->initial ? " (" : "",
+               setting->initial ? setting->initial : "", setting->initial ? ")" : "");
 }
 
 void print_help(const command *c)

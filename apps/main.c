@@ -15,7 +15,8 @@ static phorl_status find_command(session *s, const char *name)
         phorl_suggestion_offer(&suggestion, s->command->name);
     }
     return PHORL_REFUSE(&s->error, "unknown command '%s'%s", name,
-                        suggestion.nearest ? phorl_suggestion_hint(&suggestion) : "; see phorl --help");
+                        suggestion.nearest ? phorl_suggestion_hint(&suggestion)
+                                           : "; see phorl --help");
 }
 
 static phorl_status dispatch(session *s, int argc, char **argv)
@@ -24,7 +25,8 @@ static phorl_status dispatch(session *s, int argc, char **argv)
         printf("phorl %s\n", phorl_version());
         return PHORL_OK;
     }
-    bool help = strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0 || strcmp(argv[1], "help") == 0;
+    bool help = strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0 ||
+                strcmp(argv[1], "help") == 0;
     if (help && argc == 2) {
         print_overview(stdout);
         return PHORL_OK;

@@ -10,10 +10,11 @@ phorl_status run_predict(session *s)
     int kinds = s->uncertainty ? 4 : 2;
     double *arrays[PHORL_COUNT(suffixes)] = {0};
     for (int kind = 0; kind < kinds; kind++)
-        if (!(arrays[kind] = PHORL_NEW(&s->arena, double, rows *states)))
+        if (!(arrays[kind] = PHORL_NEW_GRID(&s->arena, double, rows, states)))
             return PHORL_OUT_OF_MEMORY(&s->error);
     PHORL_TRY(phorl_run_predict(s->run, s->log, s->horizon, s->warmup, &s->options,
-                                &(phorl_prediction){arrays[0], arrays[1], arrays[2], arrays[3]}, &s->error));
+                                &(phorl_prediction){arrays[0], arrays[1], arrays[2], arrays[3]},
+                                &s->error));
     table t = table_start(s->json);
     for (size_t state = 0; state < states; state++)
         for (int kind = 0; kind < kinds; kind++)

@@ -14,7 +14,8 @@ bool show_progress(void *context, const char *stage, double done)
     if (!bar->on_terminal && new_stage)
         fprintf(stderr, "%s...\n", stage);
     if (bar->on_terminal && (new_stage || percent != bar->percent)) {
-        fprintf(stderr, "\r%-28s [%-*.*s] %3d%%", stage, BAR_WIDTH, percent * BAR_WIDTH / 100, full, percent);
+        fprintf(stderr, "\r%-28s [%-*.*s] %3d%%", stage, BAR_WIDTH, percent * BAR_WIDTH / 100, full,
+                percent);
         bar->drawn = true;
     }
     bar->stage = stage;

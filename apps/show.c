@@ -69,7 +69,8 @@ static void show_errors(const json_t *states, const char *title)
     if (!states)
         return;
     int width = widest_key(states, 14);
-    printf("\n  %-*s %-32s   %s\n  %-*s", width, title, "          one step ahead", "          running free", width, "");
+    printf("\n  %-*s %-32s   %s\n  %-*s", width, title, "          one step ahead",
+           "          running free", width, "");
     for (int span = 0; span < PHORL_COUNT(spans); span++)
         printf("%s %10s %10s %10s", span ? "  " : "", "no change", "physics", "model");
     const char *name;
@@ -78,7 +79,8 @@ static void show_errors(const json_t *states, const char *title)
         printf("\n  %-*s", width, name);
         for (int span = 0; span < PHORL_COUNT(spans); span++)
             for (int k = 0; k < PHORL_COUNT(predictors); k++) {
-                const json_t *error = json_object_get(json_object_get(state, spans[span]), predictors[k]);
+                const json_t *error =
+                    json_object_get(json_object_get(state, spans[span]), predictors[k]);
                 fputs(span && !k ? "   " : " ", stdout);
                 if (json_is_number(error))
                     printf("%10.3g", json_number_value(error));
@@ -106,8 +108,10 @@ void show_fit(const json_t *fit)
     const json_t *history = json_object_get(fit, "history");
     double states = number(history, "states"), moves = number(history, "moves");
     show_log(json_object_get(fit, "log"));
-    printf("\nModel: %.0f members, %.0f updates each, seeing %.0f past state%s and %.0f past move%s\n",
-           number(fit, "members"), number(fit, "updates"), states, plural(states), moves, plural(moves));
+    printf(
+        "\nModel: %.0f members, %.0f updates each, seeing %.0f past state%s and %.0f past move%s\n",
+        number(fit, "members"), number(fit, "updates"), states, plural(states), moves,
+        plural(moves));
     show_parameters(json_object_get(fit, "parameters"));
     show_errors(json_object_get(fit, "held_out"), "Held-out RMSE");
     show_errors(json_object_get(fit, "test"), "Test RMSE");
@@ -128,13 +132,15 @@ void show_training(const json_t *train)
     printf("Controller: %s, %.0f updates on rollouts of %.0f samples\n", text(train, "algo"),
            number(train, "updates"), number(train, "horizon"));
     if (number(train, "kept_update") < number(train, "updates"))
-        printf("  The policy after %.0f updates is kept: later ones did worse on a held-out member.\n",
-               number(train, "kept_update"));
-    printf("  Reward per step: %.4g in the model, against %.4g in the log.\n", number(in_model, "reward"),
-           number(in_model, "logged_reward"));
+        printf(
+            "  The policy after %.0f updates is kept: later ones did worse on a held-out member.\n",
+            number(train, "kept_update"));
+    printf("  Reward per step: %.4g in the model, against %.4g in the log.\n",
+           number(in_model, "reward"), number(in_model, "logged_reward"));
     show_violations(in_model, "  %.2f%% of the model's steps are outside the limit '%s'.\n");
     if (number(in_model, "ended") > 0)
-        printf("  %.1f%% of the model's episodes trip or run away.\n", 100 * number(in_model, "ended"));
+        printf("  %.1f%% of the model's episodes trip or run away.\n",
+               100 * number(in_model, "ended"));
     puts("  That is the model's own opinion, and no proof that the plant will gain.");
     show_notes(train);
 }
@@ -143,14 +149,15 @@ void show_evaluation(const json_t *evaluation)
 {
     static const char *const drivers[] = {"operator", "policy", "best"};
     printf("%s: %.0f episodes of %.0f steps\n\n  %-9s %11s   %s\n", text(evaluation, "process"),
-           number(evaluation, "episodes"), number(evaluation, "steps"), "", "return", "90% interval");
+           number(evaluation, "episodes"), number(evaluation, "steps"), "", "return",
+           "90% interval");
     for (int i = 0; i < PHORL_COUNT(drivers); i++) {
         const json_t *driver = json_object_get(evaluation, drivers[i]);
         const json_t *value = json_object_get(driver, "return");
         if (!driver)
             continue;
-        printf("  %-9s %11.5g   %.5g to %.5g", drivers[i], number(value, "estimate"), number(value, "low"),
-               number(value, "high"));
+        printf("  %-9s %11.5g   %.5g to %.5g", drivers[i], number(value, "estimate"),
+               number(value, "low"), number(value, "high"));
         if (number(driver, "trips") > 0)
             printf("; %.1f%% trip", 100 * number(driver, "trips"));
         if (number(driver, "unknown") > 0)
@@ -162,5 +169,6 @@ void show_evaluation(const json_t *evaluation)
     printf("\n  Gain over the operator: %.4g a step (%.4g to %.4g)\n", number(gain, "estimate"),
            number(gain, "low"), number(gain, "high"));
     if (!isnan(number(evaluation, "score")))
-        printf("  Score: %.3f, where the operator is 0 and the best 1\n", number(evaluation, "score"));
+        printf("  Score: %.3f, where the operator is 0 and the best 1\n",
+               number(evaluation, "score"));
 }

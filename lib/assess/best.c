@@ -12,7 +12,8 @@ typedef struct truth {
 static void *open_simulator(const void *source, const phorl_scene *scene, phorl_arena *arena)
 {
     const truth *t = source;
-    phorl_simulator simulator = phorl_simulator_create(t->plant, t->substeps, scene->truth.depth, arena);
+    phorl_simulator simulator =
+        phorl_simulator_create(t->plant, t->substeps, scene->truth.depth, arena);
     return phorl_arena_copy(arena, &simulator, 1, sizeof simulator);
 }
 
@@ -52,9 +53,15 @@ phorl_status phorl_find_best(const phorl_plant *process, int substeps, const pho
     enum { LONGEST = 256, FILTERING = 2 };
     phorl_history history = phorl_policy_history(process, (phorl_history){FILTERING, FILTERING});
     PHORL_TRY(phorl_policy_create(process, history, process->policy.hidden, best, error));
-    phorl_world world = {process, &(truth){process, substeps}, PHORL_MAX(process->depth, 1),
-                         .has_sensors = true, .open = open_simulator, .demonstrate = demonstrate,
-                         .start = start, .step = step, .adjoint = adjoint};
+    phorl_world world = {process,
+                         &(truth){process, substeps},
+                         PHORL_MAX(process->depth, 1),
+                         .has_sensors = true,
+                         .open = open_simulator,
+                         .demonstrate = demonstrate,
+                         .start = start,
+                         .step = step,
+                         .adjoint = adjoint};
     int horizon = PHORL_MIN(process->process->steps, LONGEST);
     phorl_gradient_settings settings = {
         .stage = "finding the best attainable",
@@ -66,9 +73,9 @@ phorl_status phorl_find_best(const phorl_plant *process, int substeps, const pho
     };
     phorl_arena arena = {0};
     const double *coefficients = phorl_plant_coefficients(process, &arena);
-    phorl_status status = coefficients
-                              ? phorl_policy_gradient(&world, coefficients, &settings, options, *best, error)
-                              : PHORL_OUT_OF_MEMORY(error);
+    phorl_status status =
+        coefficients ? phorl_policy_gradient(&world, coefficients, &settings, options, *best, error)
+                     : PHORL_OUT_OF_MEMORY(error);
     phorl_arena_free(&arena);
     return status;
 }

@@ -45,7 +45,8 @@ static phorl_status match_column(contest *c, int column)
                 continue;
             phorl_suggestion_offer(&suggestion, offered->name);
             c->columns[column] = other;
-            if (by_header ? strcasecmp(wanted->header, offered->header) == 0 : strcmp(wanted->name, offered->name) == 0)
+            if (by_header ? strcasecmp(wanted->header, offered->header) == 0
+                          : strcmp(wanted->name, offered->name) == 0)
                 return PHORL_OK;
         }
     return PHORL_REFUSE(c->error, "the process '%s' has no %s '%s'%s", c->process->name,
@@ -58,7 +59,8 @@ static phorl_status match_plants(contest *c)
     const phorl_plant *plant = c->plant;
     double ours = plant->schema.sample_seconds, theirs = c->process->schema.sample_seconds;
     if (ours > 0 && theirs > 0 && fabs(ours - theirs) > 1e-3 * theirs)
-        return PHORL_REFUSE(c->error, "the run samples every %g s, but the process every %g s", ours, theirs);
+        return PHORL_REFUSE(c->error, "the run samples every %g s, but the process every %g s",
+                            ours, theirs);
     for (int column = 0; column < plant->elapsed; column++)
         if (!plant->quantities[column].hidden)
             PHORL_TRY(match_column(c, column));
@@ -77,7 +79,8 @@ static void drive_policy(contest *c, double *seen, record *r)
             c->observation[i] = seen[c->columns[plant->observed[i]] * PHORL_TILE + lane];
         for (int i = 0; i < plant->actions.count; i++)
             c->applied[i] = seen[phorl_offset(c->process->width, actions[i], -1) + lane];
-        bool known = phorl_controller_step(c->controllers[lane], c->observation, c->applied, c->action);
+        bool known =
+            phorl_controller_step(c->controllers[lane], c->observation, c->applied, c->action);
         r->unknown += c->trial.running[lane] && !known;
         for (int i = 0; i < plant->actions.count; i++)
             seen[actions[i] * PHORL_TILE + lane] = c->action[i];
@@ -129,7 +132,8 @@ static double return_of(const contest *c, driver who, int episode)
 
 static json_t *interval(const phorl_tally *tally, double unit)
 {
-    double reach = gsl_cdf_tdist_Pinv(0.95, tally->count - 1) * phorl_tally_sd(tally) / sqrt(tally->count);
+    double reach =
+        gsl_cdf_tdist_Pinv(0.95, tally->count - 1) * phorl_tally_sd(tally) / sqrt(tally->count);
     return json_pack("{sososo}", "estimate", phorl_json_number(tally->mean / unit), "low",
                      phorl_json_number((tally->mean - reach) / unit), "high",
                      phorl_json_number((tally->mean + reach) / unit));

@@ -22,7 +22,8 @@ static void stage(collector *c, int time, int lane, double reward)
 {
     double *row = staged_row(c, lane, (size_t)(c->trial.time + time));
     for (int column = 0; column < c->plant->width; column++)
-        row[column] = c->log->present[column] ? phorl_track_at(&c->trial.seen, time, column)[lane] : 0;
+        row[column] =
+            c->log->present[column] ? phorl_track_at(&c->trial.seen, time, column)[lane] : 0;
     row[c->plant->elapsed] = (c->trial.time + time) * c->plant->schema.dt;
     row[c->plant->reward] = reward;
 }
@@ -33,7 +34,8 @@ static phorl_status run_tile(collector *c, uint64_t seed, phorl_error *error)
     phorl_trial_start(trial, seed, c->episodes);
     while ((size_t)trial->time + 1 < c->length) {
         const double *const *task = NULL;
-        phorl_simulator_operate(&trial->simulator, trial->time, true, phorl_track_at(&trial->seen, 0, 0));
+        phorl_simulator_operate(&trial->simulator, trial->time, true,
+                                phorl_track_at(&trial->seen, 0, 0));
         PHORL_TRY(phorl_trial_step(trial, &task, error));
         for (int lane = 0; lane < PHORL_TILE; lane++)
             if (trial->running[lane]) {
@@ -51,9 +53,11 @@ static void append_tile(collector *c)
     phorl_log *log = c->log;
     for (int lane = 0; lane < PHORL_TILE && c->filled < log->rows; lane++) {
         size_t rows = PHORL_MIN(c->lengths[lane], log->rows - c->filled);
-        memcpy(phorl_log_row(log, c->filled), staged_row(c, lane, 0), rows * (size_t)log->width * sizeof(double));
+        memcpy(phorl_log_row(log, c->filled), staged_row(c, lane, 0),
+               rows * (size_t)log->width * sizeof(double));
         bool tripped = !c->trial.running[lane] && rows == c->lengths[lane];
-        log->segments[log->segment_count++] = (phorl_segment){c->filled, rows, c->episodes++, tripped, 0};
+        log->segments[log->segment_count++] =
+            (phorl_segment){c->filled, rows, c->episodes++, tripped, 0};
         c->filled += rows;
     }
 }
@@ -66,7 +70,7 @@ static phorl_status collect(collector *c, const phorl_options *options, phorl_ar
     PHORL_TRY(phorl_simulator_calibrate(plant, &substeps, error));
     c->trial = phorl_trial_create(plant, substeps, 0, arena);
     c->length = PHORL_MIN((size_t)plant->process->steps + 1, c->log->rows);
-    c->rows = PHORL_NEW(arena, double, PHORL_TILE *c->length *(size_t)plant->width);
+    c->rows = PHORL_NEW(arena, double, PHORL_TILE * c->length * (size_t)plant->width);
     PHORL_CHECK_MEMORY(arena, error);
     for (int column = 0; column < plant->elapsed; column++)
         c->log->present[column] = !plant->quantities[column].hidden;
@@ -75,15 +79,16 @@ static phorl_status collect(collector *c, const phorl_options *options, phorl_ar
     /* Another stream than an evaluation's, so that a policy never meets its own log's noise. */
     uint64_t seed = phorl_random_stream(options->seed, "collect", 0).state;
     while (c->filled < c->log->rows) {
-        PHORL_TRY(phorl_report_progress(options, "collecting", (double)c->filled / (double)c->log->rows, error));
+        PHORL_TRY(phorl_report_progress(options, "collecting",
+                                        (double)c->filled / (double)c->log->rows, error));
         PHORL_TRY(run_tile(c, seed, error));
         append_tile(c);
     }
     return PHORL_OK;
 }
 
-phorl_status phorl_log_collect(const phorl_plant *process, size_t rows, const phorl_options *options,
-                               phorl_log **log, phorl_error *error)
+phorl_status phorl_log_collect(const phorl_plant *process, size_t rows,
+                               const phorl_options *options, phorl_log **log, phorl_error *error)
 {
     *log = NULL;
     if (rows < 2)

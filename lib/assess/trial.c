@@ -2,7 +2,8 @@
 
 #include <math.h>
 
-phorl_trial phorl_trial_create(const phorl_plant *process, int substeps, int depth, phorl_arena *arena)
+phorl_trial phorl_trial_create(const phorl_plant *process, int substeps, int depth,
+                               phorl_arena *arena)
 {
     depth = PHORL_MAX(PHORL_MAX(depth, process->depth), 1);
     return (phorl_trial){
@@ -15,8 +16,8 @@ phorl_trial phorl_trial_create(const phorl_plant *process, int substeps, int dep
 
 void phorl_trial_start(phorl_trial *trial, uint64_t seed, size_t first_episode)
 {
-    phorl_simulator_start(&trial->simulator, seed, first_episode, phorl_track_at(&trial->truth, 0, 0),
-                          phorl_track_at(&trial->seen, 0, 0));
+    phorl_simulator_start(&trial->simulator, seed, first_episode,
+                          phorl_track_at(&trial->truth, 0, 0), phorl_track_at(&trial->seen, 0, 0));
     trial->time = 0;
     for (int lane = 0; lane < PHORL_TILE; lane++)
         trial->running[lane] = true;
@@ -31,7 +32,8 @@ phorl_status phorl_trial_step(phorl_trial *trial, const double *const **task, ph
     for (int column = plant->elapsed - 1; column >= 0; column--) /* causes before their effects */
         for (int lane = 0; lane < PHORL_TILE; lane++)
             if (trial->running[lane] && !isfinite(next[column * PHORL_TILE + lane]))
-                return PHORL_REFUSE(error, "%s'%s' becomes NaN or infinite at step %d of an episode",
+                return PHORL_REFUSE(error,
+                                    "%s'%s' becomes NaN or infinite at step %d of an episode",
                                     plant->quantities[column].place, plant->quantities[column].name,
                                     trial->time + 1);
     return PHORL_OK;

@@ -15,7 +15,8 @@ typedef struct phorl_trial {
 } phorl_trial;
 
 /* `depth` is the history that the controller needs. The caller checks the arena for failure. */
-phorl_trial phorl_trial_create(const phorl_plant *process, int substeps, int depth, phorl_arena *arena);
+phorl_trial phorl_trial_create(const phorl_plant *process, int substeps, int depth,
+                               phorl_arena *arena);
 
 void phorl_trial_start(phorl_trial *trial, uint64_t seed, size_t first_episode);
 

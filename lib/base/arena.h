@@ -22,6 +22,8 @@ char *phorl_arena_text(phorl_arena *arena, const char *format, ...) PHORL_PRINTF
 void phorl_arena_free(phorl_arena *arena);
 
 #define PHORL_NEW(arena, type, count) ((type *)phorl_arena_take(arena, count, sizeof(type)))
+#define PHORL_NEW_GRID(arena, type, rows, columns)                                                 \
+    ((type *)phorl_arena_take(arena, rows, (size_t)(columns) * sizeof(type)))
 
 /* Returns from the calling function if any allocation so far has failed. */
 #define PHORL_CHECK_MEMORY(arena, error)                                                           \

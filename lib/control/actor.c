@@ -13,7 +13,8 @@ phorl_actor phorl_actor_create(const phorl_policy *policy, phorl_arena *arena)
         .drive = PHORL_NEW(arena, float, actions),
         .direct = PHORL_NEW(arena, float, actions),
         .memory = PHORL_NEW(arena, float, policy->net.memory_count),
-        .scratch = PHORL_NEW(arena, float, policy->net.scratch_count + policy->linear.scratch_count),
+        .scratch =
+            PHORL_NEW(arena, float, policy->net.scratch_count + policy->linear.scratch_count),
         .reach = PHORL_NEW(arena, double, actions),
         .pace = PHORL_NEW(arena, double, actions),
         .moved = PHORL_NEW(arena, double, actions),
@@ -49,8 +50,8 @@ static void think(phorl_actor *actor, const double *now, bool remember)
     phorl_features_read(&policy->features, plant->width, now, NULL, actor->features);
     (remember ? phorl_net_forward_f32 : phorl_net_infer_f32)(
         &policy->net, policy->weights, actor->features, actor->memory, actor->drive);
-    phorl_net_infer_f32(&policy->linear, policy->weights + policy->net.weight_count, actor->features,
-                        actor->scratch, actor->direct);
+    phorl_net_infer_f32(&policy->linear, policy->weights + policy->net.weight_count,
+                        actor->features, actor->scratch, actor->direct);
     for (int action = 0; action < plant->actions.count; action++)
         move(actor, action, now + phorl_offset(plant->width, plant->actions.first + action, -1));
 }
@@ -63,7 +64,8 @@ void phorl_actor_act(phorl_actor *actor, double *now)
 }
 
 /* Leaves the drive's adjoint in its place. Without a rate limit the pace stays zero. */
-static void move_adjoint(phorl_actor *actor, int action, const double *adjoint, double *before_adjoint)
+static void move_adjoint(phorl_actor *actor, int action, const double *adjoint,
+                         double *before_adjoint)
 {
     const phorl_actuator *actuator = &actor->policy->actuators[action];
     double half = (actuator->high - actuator->low) / 2;

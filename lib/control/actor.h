@@ -8,10 +8,11 @@
 typedef struct phorl_actor {
     const phorl_policy *policy;
     phorl_lanes_op *tanh;
-    float *features, *pulled;     /* [features] */
-    float *drive, *direct;        /* [actions] */
-    float *memory, *scratch;      /* of the network */
-    double *reach, *pace, *moved; /* [actions] the tanh of the drive, and of the way to its target */
+    float *features, *pulled; /* [features] */
+    float *drive, *direct;    /* [actions] */
+    float *memory, *scratch;  /* of the network */
+    double *reach, *pace,
+        *moved; /* [actions] the tanh of the drive, and of the way to its target */
 } phorl_actor;
 
 /* The caller checks the arena for failure. */

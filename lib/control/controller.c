@@ -20,7 +20,8 @@ phorl_status phorl_controller_open(const phorl_model *model, const phorl_policy 
     int widest = 0;
     for (int layer = 0; layer <= policy->net.layers; layer++)
         widest = PHORL_MAX(widest, policy->net.width[layer]);
-    fresh.state.history = PHORL_NEW(&arena, double, (fresh.runtime.depth + 1) * fresh.runtime.width);
+    fresh.state.history =
+        PHORL_NEW(&arena, double, (fresh.runtime.depth + 1) * fresh.runtime.width);
     fresh.state.scratch = PHORL_NEW(&arena, float, 3 * widest);
     if (model->plant->hidden_count > 0) {
         fresh.observer = phorl_observer_create(model, &arena);
@@ -47,7 +48,8 @@ void phorl_controller_reset(phorl_controller *controller)
 bool phorl_controller_step(phorl_controller *controller, const double *observation,
                            const double *applied, double *action)
 {
-    return phorl_runtime_step(&controller->runtime, &controller->state, observation, applied, action);
+    return phorl_runtime_step(&controller->runtime, &controller->state, observation, applied,
+                              action);
 }
 
 const char *phorl_controller_reason(phorl_controller *controller)

@@ -64,7 +64,8 @@ static void price_limits(trainer *t)
     for (int limit = 0; limit < t->policy->plant->limit_count; limit++) {
         double excess = log((violation_rate(t, t->tiles, limit) + BUDGET) / (2 * BUDGET));
         phorl_dual_ascend(t->dual, limit, 0, 1, &excess);
-        phorl_dual_slopes(t->dual, limit, 0, 1, &excess, &t->objective.prices[PHORL_TASK_LIMITS + limit]);
+        phorl_dual_slopes(t->dual, limit, 0, 1, &excess,
+                          &t->objective.prices[PHORL_TASK_LIMITS + limit]);
     }
     phorl_dual_review(t->dual);
 }
@@ -85,7 +86,8 @@ static void update(trainer *t)
                                   1.0 / (t->tiles * PHORL_TILE * settings->learning), rate);
     /* Gradients shrink a hundredfold as the policy improves, so the clip follows them. */
     if (isfinite(norm) && norm > 0) {
-        t->typical_norm = t->typical_norm > 0 ? 0.9 * t->typical_norm + 0.1 * fmin(norm, t->adam.clip) : norm;
+        t->typical_norm =
+            t->typical_norm > 0 ? 0.9 * t->typical_norm + 0.1 * fmin(norm, t->adam.clip) : norm;
         t->adam.clip = 2 * t->typical_norm;
     }
     price_limits(t);
@@ -95,8 +97,8 @@ static void update(trainer *t)
 static void judge_tile(void *context, size_t tile, int worker)
 {
     trainer *t = context;
-    phorl_rollout_forward(&t->rollouts[worker], &t->objective, (phorl_draw){t->options->seed, tile, true},
-                          &t->outcomes[tile]);
+    phorl_rollout_forward(&t->rollouts[worker], &t->objective,
+                          (phorl_draw){t->options->seed, tile, true}, &t->outcomes[tile]);
 }
 
 static double mean_reward(const trainer *t, int tiles)
@@ -116,7 +118,8 @@ static void take_checkpoint(trainer *t)
     c->update = t->update;
     memcpy(c->weights, t->policy->weights, t->policy->weight_count * sizeof(float));
     for (int tile = 0; tile < JUDGED_TILES; tile++) {
-        memcpy(c->returns + tile * PHORL_TILE, t->outcomes[tile].returns, sizeof t->outcomes->returns);
+        memcpy(c->returns + tile * PHORL_TILE, t->outcomes[tile].returns,
+               sizeof t->outcomes->returns);
         c->ended += t->outcomes[tile].ended / JUDGED;
     }
     for (int limit = 0; limit < t->policy->plant->limit_count; limit++)
@@ -158,7 +161,9 @@ static void widen_sensors(trainer *t)
     for (int i = 0; i < t->policy->plant->observation_count; i++) {
         phorl_sensor *sensor = &t->policy->sensors[i];
         for (int lane = 0; lane < PHORL_TILE; lane++)
-            for (int time = 0; time <= t->settings->horizon && rollout->ends[lane] > t->settings->horizon; time++) {
+            for (int time = 0;
+                 time <= t->settings->horizon && rollout->ends[lane] > t->settings->horizon;
+                 time++) {
                 double value = phorl_track_at(&rollout->scene.seen, time, sensor->column)[lane];
                 sensor->low = fmin(sensor->low, value);
                 sensor->high = fmax(sensor->high, value);
@@ -174,14 +179,17 @@ static void report(const trainer *t, const checkpoint *chosen, double logged_rew
     for (int tile = 0; tile < t->tiles; tile++)
         halted += t->outcomes[tile].halted;
     json_object_update_new(report, json_pack("{si si si sO}", "updates", t->update, "kept_update",
-                                             chosen->update, "horizon", t->settings->horizon, "curve", t->curve));
+                                             chosen->update, "horizon", t->settings->horizon,
+                                             "curve", t->curve));
     json_t *in_model = phorl_json_enter(report, "in_model");
     phorl_json_set(in_model, "logged_reward", logged_reward);
-    phorl_json_set(in_model, "reward", advantage(chosen, &(checkpoint){0}).mean / t->settings->horizon);
+    phorl_json_set(in_model, "reward",
+                   advantage(chosen, &(checkpoint){0}).mean / t->settings->horizon);
     phorl_json_set(in_model, "ended", chosen->ended);
     (void)halted, (void)steps;
     for (int limit = 0; limit < plant->limit_count; limit++)
-        phorl_json_set(phorl_json_enter(in_model, "violations"), plant->limit_names[limit], chosen->rates[limit]);
+        phorl_json_set(phorl_json_enter(in_model, "violations"), plant->limit_names[limit],
+                       chosen->rates[limit]);
 }
 
 static phorl_dual *create_dual(trainer *t)
@@ -208,7 +216,8 @@ static phorl_status equip(trainer *t, const phorl_world *world, const double *co
     t->dual = create_dual(t);
     PHORL_CHECK_MEMORY(arena, error);
     for (int worker = 0; worker < t->workers; worker++)
-        t->rollouts[worker] = phorl_rollout_create(world, t->policy, coefficients, t->settings->horizon, arena);
+        t->rollouts[worker] =
+            phorl_rollout_create(world, t->policy, coefficients, t->settings->horizon, arena);
     for (int tile = 0; tile < outcomes; tile++) {
         t->outcomes[tile].violations = PHORL_NEW(arena, double, limits);
         t->gradients[tile] = PHORL_NEW(arena, float, weights);
@@ -231,7 +240,8 @@ static phorl_status train(trainer *t, const phorl_world *world, const double *co
                                    &logged_reward, &t->arena, error));
     take_checkpoint(t);
     while (t->update < settings->updates) {
-        PHORL_TRY(phorl_report_progress(t->options, settings->stage, (double)t->update / settings->updates, error));
+        PHORL_TRY(phorl_report_progress(t->options, settings->stage,
+                                        (double)t->update / settings->updates, error));
         update(t);
         if ((long)t->update * CHECKPOINTS >= (long)t->checkpoint_count * settings->updates)
             take_checkpoint(t);
@@ -248,7 +258,10 @@ phorl_status phorl_policy_gradient(const phorl_world *world, const double *coeff
                                    const phorl_options *options, phorl_policy *policy,
                                    phorl_error *error)
 {
-    trainer t = {settings, options, policy, .objective.pessimism = settings->pessimism,
+    trainer t = {settings,
+                 options,
+                 policy,
+                 .objective.pessimism = settings->pessimism,
                  .tiles = (int)phorl_tile_count((size_t)settings->batch),
                  .curve = json_pack("[[sss]]", "updates", "train_reward", "held_out_reward")};
     t.workers = phorl_worker_count(options->threads, (size_t)t.tiles);

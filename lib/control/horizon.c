@@ -13,7 +13,8 @@ static void start_pairs(const phorl_imagination *imagination, const phorl_track 
     const phorl_plant *plant = imagination->model->plant;
     phorl_random random = phorl_random_stream(0, "response", 0);
     for (int lane = 0; lane < PAIRS; lane++) {
-        phorl_place place = imagination->train.at[phorl_random_below(&random, imagination->train.count)];
+        phorl_place place =
+            imagination->train.at[phorl_random_below(&random, imagination->train.count)];
         phorl_track_load(track, lane, imagination->log, place, 0);
         phorl_track_load(track, lane + PAIRS, imagination->log, place, 0);
         PHORL_FOR_SPAN (action, plant->actions) {
@@ -52,7 +53,7 @@ phorl_status phorl_response_time(const phorl_imagination *imagination, phorl_are
     const phorl_plant *plant = model->plant;
     phorl_forecaster forecaster = phorl_forecaster_create(model, arena);
     phorl_track track = phorl_track_create(plant->width, model->depth, 1, arena);
-    double *gaps = PHORL_NEW(arena, double, plant->states.count *STEPS);
+    double *gaps = PHORL_NEW_GRID(arena, double, plant->states.count, STEPS);
     PHORL_CHECK_MEMORY(arena, error);
     start_pairs(imagination, &track);
     for (int time = 0; time < STEPS; time++) {

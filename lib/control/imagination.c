@@ -15,7 +15,8 @@ phorl_status phorl_imagination_init(phorl_imagination *imagination, const phorl_
 {
     enum { MOST_STARTS = 1 << 16 };
     phorl_split split;
-    PHORL_TRY(phorl_log_split(log, model->plant->model.held_out, model->seed, arena, &split, error));
+    PHORL_TRY(
+        phorl_log_split(log, model->plant->model.held_out, model->seed, arena, &split, error));
     *imagination = (phorl_imagination){
         model, log, phorl_list_places(log, split.train, split.train_count, 0, MOST_STARTS, arena),
         phorl_list_places(log, split.held, split.held_count, 0, MOST_STARTS, arena),
@@ -29,7 +30,7 @@ static void *open_dreamer(const void *source, const phorl_scene *scene, phorl_ar
     (void)scene;
     const phorl_imagination *imagination = source;
     dreamer d = {imagination, phorl_forecaster_create(imagination->model, arena),
-                 .noise = PHORL_NEW(arena, double, imagination->model->targets *PHORL_TILE)};
+                 .noise = PHORL_NEW_GRID(arena, double, imagination->model->targets, PHORL_TILE)};
     return phorl_arena_copy(arena, &d, 1, sizeof d);
 }
 
@@ -46,7 +47,8 @@ static void draw_setpoints(dreamer *d, const phorl_track *track, int lane)
         double value = 0;
         for (int time = -track->depth; time <= track->length; time++) {
             if (time == -track->depth || time == change)
-                value = setpoint->low + (setpoint->high - setpoint->low) * phorl_random_uniform(&d->random);
+                value = setpoint->low +
+                        (setpoint->high - setpoint->low) * phorl_random_uniform(&d->random);
             phorl_track_at(track, time, column)[lane] = value;
         }
     }

@@ -32,5 +32,6 @@ phorl_charge phorl_pessimism_charge(const phorl_pessimism *pessimism, double sta
 {
     if (pessimism->strength == 0)
         return (phorl_charge){0};
-    return pessimism->algorithm == PHORL_MOPO ? mopo(pessimism, doubt) : morel(pessimism, stake, doubt);
+    return pessimism->algorithm == PHORL_MOPO ? mopo(pessimism, doubt)
+                                              : morel(pessimism, stake, doubt);
 }

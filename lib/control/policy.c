@@ -8,7 +8,8 @@ static void add_features(phorl_features *features, const phorl_plant *plant, pho
     phorl_features_add_history(features, plant, history);
     PHORL_FOR_SPAN (setpoint, plant->setpoints)
         phorl_features_add(features, setpoint, 0);
-    if (phorl_formula_reads(&plant->rates, plant->elapsed) || phorl_formula_reads(&plant->update, plant->elapsed) ||
+    if (phorl_formula_reads(&plant->rates, plant->elapsed) ||
+        phorl_formula_reads(&plant->update, plant->elapsed) ||
         phorl_formula_reads(&plant->task, plant->elapsed))
         phorl_features_add(features, plant->elapsed, 0);
 }
@@ -36,7 +37,8 @@ static void lay_out(phorl_policy *policy, phorl_widths hidden)
     add_features(&counted, plant, policy->history);
     policy->features.at = PHORL_NEW(arena, phorl_feature, counted.count);
     policy->net = phorl_net_shape(counted.count, hidden, plant->actions.count, PHORL_SILU);
-    policy->linear = phorl_net_shape(counted.count, (phorl_widths){0}, plant->actions.count, PHORL_SILU);
+    policy->linear =
+        phorl_net_shape(counted.count, (phorl_widths){0}, plant->actions.count, PHORL_SILU);
     policy->weight_count = policy->net.weight_count + policy->linear.weight_count;
     policy->weights = PHORL_NEW(arena, float, policy->weight_count);
     policy->sensors = PHORL_NEW(arena, phorl_sensor, plant->observation_count);
@@ -49,9 +51,9 @@ static void lay_out(phorl_policy *policy, phorl_widths hidden)
         policy->sensors[i] = (phorl_sensor){plant->observed[i], -INFINITY, INFINITY};
     for (int i = 0; i < plant->actions.count; i++) {
         const phorl_quantity *action = &plant->quantities[plant->actions.first + i];
-        policy->actuators[i] = (phorl_actuator){action->low, action->high, action->max_change,
-                                                .fallback = action->fallback,
-                                                .holds = isnan(action->fallback)};
+        policy->actuators[i] =
+            (phorl_actuator){action->low, action->high, action->max_change,
+                             .fallback = action->fallback, .holds = isnan(action->fallback)};
     }
 }
 

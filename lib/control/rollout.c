@@ -14,7 +14,7 @@ phorl_rollout phorl_rollout_create(const phorl_world *world, const phorl_policy 
         .actor = phorl_actor_create(policy, arena),
         .evaluator = phorl_evaluator_create(plant, arena),
         .task = phorl_binding_create(&plant->task, arena),
-        .seeds = PHORL_NEW(arena, double, plant->task.output_count *PHORL_TILE),
+        .seeds = PHORL_NEW_GRID(arena, double, plant->task.output_count, PHORL_TILE),
     };
     rollout.scene.seen = world->has_sensors ? phorl_track_create(plant->width, depth, length, arena)
                                             : rollout.scene.truth;
@@ -49,7 +49,8 @@ static void park(const phorl_rollout *rollout, int time, int lane)
     const phorl_track *tracks[] = {&rollout->scene.truth, &rollout->scene.seen};
     for (int i = 0; i < PHORL_COUNT(tracks); i++)
         PHORL_FOR_SPAN (state, rollout->world->plant->states)
-            phorl_track_at(tracks[i], time + 1, state)[lane] = phorl_track_at(tracks[i], 0, state)[lane];
+            phorl_track_at(tracks[i], time + 1, state)[lane] =
+                phorl_track_at(tracks[i], 0, state)[lane];
 }
 
 static void count_violations(const phorl_rollout *rollout, const phorl_objective *objective,
@@ -74,7 +75,8 @@ static void account(phorl_rollout *rollout, const phorl_objective *objective, in
     const double *const *task = phorl_rollout_task(rollout, time);
     for (int lane = 0; lane < PHORL_TILE; lane++) {
         int *end = &rollout->ends[lane];
-        if (time < *end && (has_run_away(rollout, objective, time, lane) || !is_finite(rollout, task, lane)))
+        if (time < *end &&
+            (has_run_away(rollout, objective, time, lane) || !is_finite(rollout, task, lane)))
             *end = time;
         bool tripped = time < *end && task[PHORL_TASK_STOP][lane] > 0;
         *end = tripped ? time + 1 : *end;
@@ -90,8 +92,8 @@ static void account(phorl_rollout *rollout, const phorl_objective *objective, in
     }
 }
 
-void phorl_rollout_forward(phorl_rollout *rollout, const phorl_objective *objective, phorl_draw draw,
-                           phorl_outcome *outcome)
+void phorl_rollout_forward(phorl_rollout *rollout, const phorl_objective *objective,
+                           phorl_draw draw, phorl_outcome *outcome)
 {
     const phorl_scene *scene = &rollout->scene;
     int length = scene->truth.length;
@@ -140,7 +142,8 @@ static void seed_step(phorl_rollout *rollout, const phorl_objective *objective, 
     const phorl_world *world = rollout->world;
     const double *const *task = phorl_rollout_task(rollout, time);
     const double *doubt =
-        world->doubt ? world->doubt(rollout->work, phorl_track_at(&rollout->scene.truth, time, 0)) : NULL;
+        world->doubt ? world->doubt(rollout->work, phorl_track_at(&rollout->scene.truth, time, 0))
+                     : NULL;
     phorl_lanes_fill(rollout->seeds, 0, rollout->task.formula->output_count);
     phorl_lanes_fill(doubt_weights, 0, 1);
     for (int lane = 0; lane < PHORL_TILE; lane++) {
@@ -149,7 +152,8 @@ static void seed_step(phorl_rollout *rollout, const phorl_objective *objective, 
         outcome->cost += seed_task(rollout, objective, task, lane);
         if (!doubt)
             continue;
-        phorl_charge charge = phorl_pessimism_charge(&objective->pessimism, objective->stake, doubt[lane]);
+        phorl_charge charge =
+            phorl_pessimism_charge(&objective->pessimism, objective->stake, doubt[lane]);
         if (charge.halts)
             forget(rollout, time, lane);
         doubt_weights[lane] = charge.slope;

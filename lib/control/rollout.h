@@ -25,8 +25,9 @@ typedef struct phorl_objective {
 typedef struct phorl_outcome {
     double returns[PHORL_TILE];
     double steps, ended, halted, doubt;
-    double cost;        /* what the gradient is of; only after the backward pass */
-    double *violations; /* [limits] smoothed counts of the steps outside, after a third of the way */
+    double cost; /* what the gradient is of; only after the backward pass */
+    double
+        *violations; /* [limits] smoothed counts of the steps outside, after a third of the way */
 } phorl_outcome;
 
 /* One thread's workspace. */
@@ -49,8 +50,8 @@ phorl_rollout phorl_rollout_create(const phorl_world *world, const phorl_policy 
 /* The task's outputs for the step at `time`. */
 const double *const *phorl_rollout_task(phorl_rollout *rollout, int time);
 
-void phorl_rollout_forward(phorl_rollout *rollout, const phorl_objective *objective, phorl_draw draw,
-                           phorl_outcome *outcome);
+void phorl_rollout_forward(phorl_rollout *rollout, const phorl_objective *objective,
+                           phorl_draw draw, phorl_outcome *outcome);
 
 /* Follows the forward pass. Only the moves of the first `learning` steps add to the gradient: the
  * rest of the episode is their terminal value, so that slow states are not spent near the end. */

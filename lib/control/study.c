@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-enum { TILES = 8, TIMES = 16 };
+enum { TILES = 8, TIMES = 16, SAMPLES = TILES * TIMES * PHORL_TILE };
 
 /* A halt lasts for ever, discounted at 0.99 a step. */
 static const double HALTED_STEPS = 100;
@@ -59,7 +59,8 @@ static void watch(study *s, uint64_t seed, void (*observe)(study *, int, const i
     phorl_rollout *rollout = s->rollout;
     int steps[PHORL_TILE], length = rollout->scene.truth.length;
     for (uint64_t tile = 0; tile < TILES; tile++) {
-        rollout->world->demonstrate(rollout->work, (phorl_draw){seed, tile, false}, &rollout->scene, steps);
+        rollout->world->demonstrate(rollout->work, (phorl_draw){seed, tile, false}, &rollout->scene,
+                                    steps);
         for (int i = 0; i < PHORL_MIN(TIMES, length); i++)
             observe(s, i * length / PHORL_MIN(TIMES, length), steps);
     }
@@ -68,7 +69,9 @@ static void watch(study *s, uint64_t seed, void (*observe)(study *, int, const i
 static double spread_of(const phorl_tally *tally)
 {
     double spread = phorl_tally_sd(tally);
-    return spread > 1e-12 * fabs(tally->mean) ? spread : tally->mean != 0 ? fabs(tally->mean) / 100 : 1;
+    return spread > 1e-12 * fabs(tally->mean) ? spread
+           : tally->mean != 0                 ? fabs(tally->mean) / 100
+                                              : 1;
 }
 
 static void scale_roughly(const study *s)
@@ -124,7 +127,8 @@ static void set_objective(const study *s, phorl_objective *objective)
     const phorl_tally *reward = &s->task[PHORL_TASK_REWARD];
     objective->reward_spread = spread_of(reward);
     objective->halting_reward = reward->low - objective->reward_spread;
-    objective->stake = HALTED_STEPS * (reward->mean - objective->halting_reward) / objective->reward_spread;
+    objective->stake =
+        HALTED_STEPS * (reward->mean - objective->halting_reward) / objective->reward_spread;
     objective->prices[PHORL_TASK_STOP] = objective->stake;
     for (int k = PHORL_TASK_STOP; k < plant->task.output_count; k++)
         objective->widths[k] = 0.05 * spread_of(&s->task[k]);
@@ -141,9 +145,11 @@ phorl_status phorl_study_operator(phorl_rollout *rollout, uint64_t seed, phorl_p
 {
     const phorl_plant *plant = policy->plant;
     int outputs = plant->task.output_count, width = policy->features.count + plant->actions.count;
-    study s = {rollout, policy, PHORL_NEW(arena, phorl_tally, plant->width),
+    study s = {rollout,
+               policy,
+               PHORL_NEW(arena, phorl_tally, plant->width),
                PHORL_NEW(arena, phorl_tally, outputs),
-               {0, width, PHORL_NEW(arena, float, TILES *TIMES *PHORL_TILE *width)}};
+               {0, width, PHORL_NEW_GRID(arena, float, SAMPLES, width)}};
     objective->widths = PHORL_NEW(arena, double, outputs);
     objective->prices = PHORL_NEW(arena, double, outputs);
     objective->bounds = PHORL_NEW(arena, double, 2 * plant->states.count);

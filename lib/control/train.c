@@ -42,7 +42,8 @@ static phorl_status set_actuators(const phorl_imagination *imagination, phorl_po
 static void start_sensors(const phorl_imagination *imagination, phorl_policy *policy)
 {
     const phorl_plant *plant = policy->plant;
-    for (phorl_sensor *sensor = policy->sensors; sensor < policy->sensors + plant->observation_count; sensor++) {
+    for (phorl_sensor *sensor = policy->sensors;
+         sensor < policy->sensors + plant->observation_count; sensor++) {
         const phorl_quantity *declared = &plant->quantities[sensor->column];
         const phorl_tally *logged = &imagination->profiles[sensor->column].level;
         sensor->low = declared->has_range ? fmin(declared->low, logged->low) : logged->low;
@@ -55,8 +56,10 @@ static void start_sensors(const phorl_imagination *imagination, phorl_policy *po
 static void add_margins(const phorl_imagination *imagination, phorl_policy *policy)
 {
     const phorl_plant *plant = policy->plant;
-    for (phorl_sensor *sensor = policy->sensors; sensor < policy->sensors + plant->observation_count; sensor++) {
-        double width = sensor->high - sensor->low, size = imagination->profiles[sensor->column].size;
+    for (phorl_sensor *sensor = policy->sensors;
+         sensor < policy->sensors + plant->observation_count; sensor++) {
+        double width = sensor->high - sensor->low,
+               size = imagination->profiles[sensor->column].size;
         double margin = sensor->column >= plant->setpoints.first ? fmax(width / 4, size / 100)
                                                                  : 2 * fmax(width, 5 * size);
         sensor->low -= margin;
@@ -97,9 +100,11 @@ static phorl_status train(const phorl_model *model, const phorl_log *log,
     PHORL_TRY(plan(&imagination, &settings, arena, error));
     PHORL_TRY(set_actuators(&imagination, policy, arena, error));
     start_sensors(&imagination, policy);
-    json_object_set_new(policy->report, "algo", json_string(phorl_algorithm_names[model->plant->policy.algo]));
+    json_object_set_new(policy->report, "algo",
+                        json_string(phorl_algorithm_names[model->plant->policy.algo]));
     phorl_world world = phorl_imagination_world(&imagination);
-    PHORL_TRY(phorl_policy_gradient(&world, model->coefficients, &settings, options, policy, error));
+    PHORL_TRY(
+        phorl_policy_gradient(&world, model->coefficients, &settings, options, policy, error));
     add_margins(&imagination, policy);
     return PHORL_OK;
 }

@@ -29,7 +29,8 @@ phorl_formula phorl_formula_compile(phorl_graph *graph, const phorl_expr *output
         return formula;
     phorl_expr *seeds = inputs + input_count;
     for (int i = 0; i < input_count; i++)
-        inputs[i] = phorl_variable(graph, formula.inputs.at[i].variable, formula.inputs.at[i].shift);
+        inputs[i] =
+            phorl_variable(graph, formula.inputs.at[i].variable, formula.inputs.at[i].shift);
     for (int k = 0; k < count; k++)
         seeds[k] = phorl_variable(graph, -1 - k, 0); /* no user's variable is negative */
     phorl_pull_back(graph, outputs, seeds, count, inputs, adjoints, formula.varying);

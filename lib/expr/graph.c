@@ -65,19 +65,22 @@ phorl_status phorl_graph_init(phorl_graph *graph, phorl_arena *arena, phorl_erro
 phorl_status phorl_graph_status(const phorl_graph *graph, phorl_error *error)
 {
     if (graph->failed && graph->count >= PHORL_MAX_NODES)
-        return PHORL_REFUSE(error, "the expressions and their derivatives pass the limit of %d terms",
+        return PHORL_REFUSE(error,
+                            "the expressions and their derivatives pass the limit of %d terms",
                             PHORL_MAX_NODES);
     return graph->failed || graph->arena->failed ? PHORL_OUT_OF_MEMORY(error) : PHORL_OK;
 }
 
 phorl_expr phorl_constant(phorl_graph *graph, double value)
 {
-    return intern(graph, &(phorl_node){.kind = PHORL_NODE_CONSTANT, .value = value == 0 ? 0 : value});
+    return intern(graph,
+                  &(phorl_node){.kind = PHORL_NODE_CONSTANT, .value = value == 0 ? 0 : value});
 }
 
 phorl_expr phorl_variable(phorl_graph *graph, int variable, int shift)
 {
-    return intern(graph, &(phorl_node){.kind = PHORL_NODE_VARIABLE, .reference = {variable, shift}});
+    return intern(graph,
+                  &(phorl_node){.kind = PHORL_NODE_VARIABLE, .reference = {variable, shift}});
 }
 
 static phorl_expr operation(phorl_graph *graph, phorl_op op, const phorl_expr *operands, int count)

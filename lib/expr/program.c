@@ -147,7 +147,7 @@ phorl_program phorl_compile(phorl_graph *graph, const phorl_expr *inputs, int in
     graph->failed |= scratch.failed;
     if (!graph->failed)
         count_uses(&c, &walk, outputs);
-    program.constants = PHORL_NEW(graph->arena, double, program.constant_count * PHORL_TILE);
+    program.constants = PHORL_NEW_GRID(graph->arena, double, program.constant_count, PHORL_TILE);
     program.outputs = PHORL_NEW(graph->arena, int, output_count);
     program.instructions = PHORL_NEW(graph->arena, phorl_instruction, walk.count + output_count);
     if (!graph->failed && !graph->arena->failed) {
@@ -166,7 +166,7 @@ phorl_frame phorl_frame_create(const phorl_program *program, phorl_arena *arena)
         .program = program,
         .input = PHORL_NEW(arena, const double *, registers + program->register_count),
         .output = PHORL_NEW(arena, const double *, program->output_count),
-        .registers = PHORL_NEW(arena, double, program->register_count * PHORL_TILE),
+        .registers = PHORL_NEW_GRID(arena, double, program->register_count, PHORL_TILE),
     };
     if (arena->failed)
         return frame;

@@ -73,9 +73,10 @@ static double parameter_value(const phorl_parameter *parameter, double z)
 
 static double parameter_position(const phorl_parameter *parameter)
 {
-    double share = is_wide(parameter)
-                       ? log(parameter->value / parameter->low) / log(parameter->high / parameter->low)
-                       : (parameter->value - parameter->low) / (parameter->high - parameter->low);
+    double share =
+        is_wide(parameter)
+            ? log(parameter->value / parameter->low) / log(parameter->high / parameter->low)
+            : (parameter->value - parameter->low) / (parameter->high - parameter->low);
     share = phorl_clamp(share, 0.01, 0.99);
     return log(share / (1 - share));
 }
@@ -187,7 +188,7 @@ static phorl_status create_workers(problem *p, const double *coefficients, phorl
             .coefficients = phorl_arena_copy(arena, coefficients, (size_t)plant->coefficient_count,
                                              sizeof(double)),
             .trust = PHORL_NEW(arena, double, p->measured),
-            .gain = PHORL_NEW(arena, double, plant->hidden_count *p->measured),
+            .gain = PHORL_NEW(arena, double, plant->hidden_count * p->measured),
             .residuals = PHORL_NEW(arena, double, residual_count(p)),
         };
         PHORL_CHECK_MEMORY(arena, p->fitting->error);
@@ -244,7 +245,7 @@ static void descend(gsl_multifit_nlinear_workspace *solver, int iterations)
 static phorl_status solve(problem *p, int iterations, phorl_arena *arena)
 {
     size_t count = (size_t)p->free_count;
-    double *covariance = PHORL_NEW(arena, double, count *count);
+    double *covariance = PHORL_NEW_GRID(arena, double, count, count);
     PHORL_CHECK_MEMORY(arena, p->fitting->error);
     gsl_multifit_nlinear_parameters choices = gsl_multifit_nlinear_default_parameters();
     choices.scale = gsl_multifit_nlinear_scale_levenberg;
@@ -254,14 +255,15 @@ static phorl_status solve(problem *p, int iterations, phorl_arena *arena)
         gsl_multifit_nlinear_alloc(gsl_multifit_nlinear_trust, &choices, residual_count(p), count);
     if (!solver)
         return PHORL_OUT_OF_MEMORY(p->fitting->error);
-    gsl_multifit_nlinear_fdf functions = {
-        residuals_for_gsl, jacobian_for_gsl, .n = residual_count(p), .p = count, .params = p};
+    gsl_multifit_nlinear_fdf functions = {residuals_for_gsl, jacobian_for_gsl,
+                                          .n = residual_count(p), .p = count, .params = p};
     p->base_residuals = solver->f->data;
     gsl_vector_view start = gsl_vector_view_array(p->point + p->first_free, count);
     gsl_multifit_nlinear_init(&start.vector, &functions, solver);
     descend(solver, iterations);
     gsl_matrix_view inverse = gsl_matrix_view_array(covariance, count, count);
-    if (p->first_free < p->plant->parameter_count && gsl_multifit_nlinear_covar(solver->J, 0, &inverse.matrix) == 0)
+    if (p->first_free < p->plant->parameter_count &&
+        gsl_multifit_nlinear_covar(solver->J, 0, &inverse.matrix) == 0)
         for (size_t i = 0; i < count; i++)
             p->deviation[i] = sqrt(covariance[i * count + i]);
     gsl_multifit_nlinear_free(solver);
@@ -373,7 +375,8 @@ static phorl_status fit_best(problem *p)
 {
     phorl_fitting *fitting = p->fitting;
     double shrinkage = 1;
-    for (int round = p->physical == 0; round < 3 || (round < MAX_ROUNDS && shrinkage > 1.5); round++) {
+    for (int round = p->physical == 0; round < 3 || (round < MAX_ROUNDS && shrinkage > 1.5);
+         round++) {
         PHORL_TRY(phorl_report_progress(fitting->options, "fitting the physics",
                                         (double)round / MAX_ROUNDS, fitting->error));
         p->filtering = round > 0;

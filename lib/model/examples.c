@@ -55,20 +55,22 @@ static void gather_tile(void *context, size_t tile, int worker)
 }
 
 phorl_status phorl_gather_examples(const phorl_fitting *fitting, const phorl_model *model, int set,
-                                   phorl_places places, phorl_arena *arena, phorl_examples *examples)
+                                   phorl_places places, phorl_arena *arena,
+                                   phorl_examples *examples)
 {
     const phorl_plant *plant = model->plant;
     int width = model->features.count + model->targets;
-    *examples = (phorl_examples){
-        places.count, width, PHORL_NEW(arena, float, places.count *(size_t)width + PHORL_GATHER_SLACK)};
+    *examples =
+        (phorl_examples){places.count, width,
+                         PHORL_NEW_GRID(arena, float, places.count + PHORL_GATHER_SLACK, width)};
     size_t tiles = phorl_tile_count(places.count);
     int workers = phorl_worker_count(fitting->options->threads, tiles);
     gathering job = {model, fitting->log, places, examples, PHORL_NEW(arena, gatherer, workers)};
     for (int worker = 0; worker < workers; worker++) {
         gatherer own = {phorl_stepper_create(plant, model->substeps, arena),
                         phorl_track_create(plant->width, model->depth, 1, arena),
-                        PHORL_NEW(arena, double, plant->states.count *PHORL_TILE),
-                        PHORL_NEW(arena, float, width *PHORL_TILE)};
+                        PHORL_NEW_GRID(arena, double, plant->states.count, PHORL_TILE),
+                        PHORL_NEW_GRID(arena, float, width, PHORL_TILE)};
         PHORL_CHECK_MEMORY(arena, fitting->error);
         phorl_evaluator_use(&own.stepper.evaluator, phorl_coefficient_set(model, set));
         job.gatherers[worker] = own;

@@ -38,7 +38,8 @@ static phorl_status check_size(const phorl_fitting *fitting, int depth)
 phorl_status phorl_refresh(phorl_fitting *fitting)
 {
     const phorl_model *model = fitting->model;
-    PHORL_TRY(phorl_model_settle(fitting->model, fitting->log, fitting->options->threads, fitting->error));
+    PHORL_TRY(phorl_model_settle(fitting->model, fitting->log, fitting->options->threads,
+                                 fitting->error));
     fitting->profiles = phorl_profile_log(model->plant, fitting->log, fitting->split.train,
                                           fitting->split.train_count, fitting->arena);
     PHORL_CHECK_MEMORY(fitting->arena, fitting->error);
@@ -64,8 +65,8 @@ static phorl_status prepare_lessons(const phorl_fitting *fitting, phorl_lesson *
     phorl_arena *arena = fitting->arena;
     phorl_places train = phorl_list_places(fitting->log, split->train, split->train_count,
                                            model->depth, SIZE_MAX, arena);
-    phorl_places held = phorl_list_places(fitting->log, split->held, split->held_count, model->depth,
-                                          SIZE_MAX, arena);
+    phorl_places held = phorl_list_places(fitting->log, split->held, split->held_count,
+                                          model->depth, SIZE_MAX, arena);
     for (int member = 0; member < model->members; member++) {
         phorl_lesson *lesson = &lessons[member];
         int set = phorl_member_set(model, member);
@@ -104,7 +105,8 @@ static void spread_offsets(const phorl_model *model)
             phorl_tally_add(&tally, draws[member] = phorl_random_normal(&random));
         for (int member = 0; member < model->members; member++)
             phorl_member_offsets(model, member)[target] =
-                (float)(PHORL_REMAINDER_SIZE * (draws[member] - tally.mean) / phorl_tally_sd(&tally));
+                (float)(PHORL_REMAINDER_SIZE * (draws[member] - tally.mean) /
+                        phorl_tally_sd(&tally));
     }
 }
 

@@ -39,7 +39,8 @@ phorl_status phorl_gather_examples(const phorl_fitting *fitting, const phorl_mod
 /* history.c */
 phorl_status phorl_choose_history(const phorl_fitting *fitting, phorl_history *history);
 
-/* linear.c: fits each member's linear map, and rescales the targets to the size of what it leaves. */
+/* linear.c: fits each member's linear map, and rescales the targets to the size of what it leaves.
+ */
 phorl_status phorl_fit_linear(const phorl_fitting *fitting, const phorl_lesson *lessons);
 
 /* What the linear map leaves has this root mean square, which the variance bounds suit. */

@@ -7,7 +7,7 @@
 /* The gate is a bell of this width, in the features' standard deviations beyond their range. */
 static const float FADE_WIDTH = 1.5F;
 
-#define TILES(arena, type, count) PHORL_NEW(arena, type, (size_t)(count)*PHORL_TILE)
+#define TILES(arena, type, count) PHORL_NEW_GRID(arena, type, count, PHORL_TILE)
 
 static phorl_viewpoint create_viewpoint(const phorl_model *model, int set, phorl_arena *arena)
 {
@@ -82,9 +82,9 @@ static void opine(phorl_forecaster *forecaster, int member, bool remember)
     const phorl_model *model = forecaster->model;
     const phorl_viewpoint *view = viewpoint_of(forecaster, member);
     const phorl_opinion *opinion = &forecaster->opinions[member];
-    (remember ? phorl_net_forward_f32 : phorl_net_infer_f32)(
-        &model->net, phorl_member_net(model, member), view->features, opinion->memory,
-        opinion->output);
+    (remember ? phorl_net_forward_f32
+              : phorl_net_infer_f32)(&model->net, phorl_member_net(model, member), view->features,
+                                     opinion->memory, opinion->output);
     phorl_net_infer_f32(&model->linear, phorl_member_linear(model, member), view->features,
                         forecaster->scratch, forecaster->direct);
     for (int target = 0, at = 0; target < model->targets; target++, at += PHORL_TILE) {
@@ -93,8 +93,8 @@ static void opine(phorl_forecaster *forecaster, int member, bool remember)
         const float *direct = forecaster->direct + at, *output = opinion->output + at;
         double *restrict residual = opinion->residual + at;
         for (int lane = 0; lane < PHORL_TILE; lane++)
-            residual[lane] =
-                centre + scale * (direct[lane] + offset + view->gate[lane] * (output[lane] - offset));
+            residual[lane] = centre + scale * (direct[lane] + offset +
+                                               view->gate[lane] * (output[lane] - offset));
     }
 }
 
@@ -173,7 +173,8 @@ static void measure_disagreement(phorl_forecaster *forecaster)
     double lanes[PHORL_TILE], squares[PHORL_TILE] = {0};
     phorl_lanes_fill(forecaster->mean, 0, model->targets);
     for (int target = 0; target < model->targets; target++) {
-        double *mean = forecaster->mean + target * PHORL_TILE, weight = spread_weight(model, target);
+        double *mean = forecaster->mean + target * PHORL_TILE,
+               weight = spread_weight(model, target);
         for (int member = 0; member < model->members; member++) {
             deviation(forecaster, member, target, nothing, lanes);
             add_scaled(mean, lanes, 1.0 / model->members);

@@ -27,7 +27,7 @@ typedef struct phorl_forecaster {
     double *mean;                /* [targets] of the members' predictions */
     /* [1] The members' spread, in typical steps: its root mean square over the targets. */
     double *disagreement;
-    double *residual_adjoint;        /* [targets] */
+    double *residual_adjoint;                /* [targets] */
     float *direct, *seed, *pulled, *scratch; /* temporaries */
 } phorl_forecaster;
 

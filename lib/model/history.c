@@ -70,8 +70,10 @@ static phorl_history longest_history(const phorl_fitting *fitting)
         phorl_features counted = {0};
         phorl_features_add_history(&counted, plant, longer);
         if (counted.count > MAX_FEATURES || 4 * (size_t)counted.count > train ||
-            phorl_count_places(fitting->log, split->train, split->train_count, lengths[i]) < 0.7 * train ||
-            phorl_count_places(fitting->log, split->held, split->held_count, lengths[i]) < 0.5 * held)
+            phorl_count_places(fitting->log, split->train, split->train_count, lengths[i]) <
+                0.7 * train ||
+            phorl_count_places(fitting->log, split->held, split->held_count, lengths[i]) <
+                0.5 * held)
             break;
         longest = longer;
     }

@@ -76,7 +76,8 @@ static void start_term(probe *p, int index)
     *size = 1e-6;
     for (int attempt = 0; attempt < 8 && !(isfinite(term->low) && isfinite(term->high)); attempt++)
         *size *= phorl_clamp(1 / effect(p, &weights[term->net.weight_count - 1]), 1e-3, 1e3);
-    phorl_random random = phorl_random_stream(p->fitting->options->seed, "learned", (uint64_t)index);
+    phorl_random random =
+        phorl_random_stream(p->fitting->options->seed, "learned", (uint64_t)index);
     phorl_net_randomise_f64(&term->net, weights, 0.1, &random);
     /* Without biases the units would all be odd functions, and slow to learn an even one. */
     for (int unit = 0; unit < term->net.width[1]; unit++)
@@ -93,7 +94,7 @@ phorl_status phorl_start_learned(phorl_fitting *fitting)
     const phorl_split *split = &fitting->split;
     probe p = {fitting, phorl_stepper_create(plant, model->substeps, arena),
                phorl_track_create(plant->width, plant->depth, 1, arena),
-               PHORL_NEW(arena, double, plant->states.count *PHORL_TILE)};
+               PHORL_NEW_GRID(arena, double, plant->states.count, PHORL_TILE)};
     phorl_places many =
         phorl_list_places(fitting->log, split->train, split->train_count, 0, 4096, arena);
     phorl_places few =

@@ -24,9 +24,9 @@ static void gram_task(void *context, size_t index, int worker)
     const phorl_lesson *lesson = &fit->lessons[shared ? 0 : index];
     /* Of a long log, any sample is a fair pick. */
     bool whole = shared && lesson->train.count <= MAX_ROWS;
-    fit->grams[index] = phorl_gram_create(&lesson->train, whole ? NULL : lesson->sample,
-                                          PHORL_MIN(lesson->train.count, (size_t)MAX_ROWS),
-                                          &fit->arenas[worker]);
+    fit->grams[index] =
+        phorl_gram_create(&lesson->train, whole ? NULL : lesson->sample,
+                          PHORL_MIN(lesson->train.count, (size_t)MAX_ROWS), &fit->arenas[worker]);
 }
 
 static void target_task(void *context, size_t index, int worker)
@@ -46,11 +46,13 @@ static void target_task(void *context, size_t index, int worker)
     fit->remainders[target] = remainder;
     for (int member = 0; member < model->members; member++) {
         phorl_regression_solve(regression, &fit->grams[member], column, 1);
-        phorl_regression_store(regression, 0, PHORL_REMAINDER_SIZE / remainder, &model->linear, target, phorl_member_linear(model, member));
+        phorl_regression_store(regression, 0, PHORL_REMAINDER_SIZE / remainder, &model->linear,
+                               target, phorl_member_linear(model, member));
     }
 }
 
-static void rescale(const phorl_model *model, const phorl_examples *examples, int target, float gain)
+static void rescale(const phorl_model *model, const phorl_examples *examples, int target,
+                    float gain)
 {
     float *value = examples->rows + model->features.count + target;
     for (size_t row = 0; row < examples->count; row++, value += examples->width)
@@ -62,7 +64,8 @@ static phorl_status fit_all(const phorl_fitting *fitting, linear_fit *fit, int w
     const phorl_model *model = fit->model;
     phorl_parallel_for(workers, (size_t)model->members + 1, gram_task, fit);
     for (int worker = 0; worker < workers; worker++) {
-        fit->regressions[worker] = phorl_regression_create(fit->grams->order, 1, &fit->arenas[worker]);
+        fit->regressions[worker] =
+            phorl_regression_create(fit->grams->order, 1, &fit->arenas[worker]);
         PHORL_CHECK_MEMORY(&fit->arenas[worker], fitting->error);
     }
     phorl_parallel_for(workers, (size_t)model->targets, target_task, fit);

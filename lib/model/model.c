@@ -13,12 +13,12 @@ phorl_status phorl_model_create(const phorl_plant *plant, phorl_model **model, p
         .targets = phorl_measured_count(plant) + plant->logged_reward,
         .coefficient_sets = plant->learned_count > 0 ? plant->model.members + 1 : 1,
         .observer_gain =
-            PHORL_NEW(&arena, double, plant->hidden_count *phorl_measured_count(plant)),
+            PHORL_NEW_GRID(&arena, double, plant->hidden_count, phorl_measured_count(plant)),
         .report = json_pack("{s[]}", "notes"),
     };
     size_t count = (size_t)plant->coefficient_count;
     const double *given = phorl_plant_coefficients(plant, &arena);
-    fresh.coefficients = PHORL_NEW(&arena, double, fresh.coefficient_sets *count);
+    fresh.coefficients = PHORL_NEW_GRID(&arena, double, fresh.coefficient_sets, count);
     *model = PHORL_NEW(&arena, phorl_model, 1);
     if (arena.failed || !fresh.report) {
         json_decref(fresh.report);

@@ -10,7 +10,7 @@ phorl_observer phorl_observer_create(const phorl_model *model, phorl_arena *aren
     phorl_observer observer = {
         .stepper = phorl_stepper_create(plant, model->substeps, arena),
         .track = phorl_track_create(plant->width, plant->depth, 1, arena),
-        .predicted = PHORL_NEW(arena, double, plant->states.count *PHORL_TILE),
+        .predicted = PHORL_NEW_GRID(arena, double, plant->states.count, PHORL_TILE),
         .gain = model->observer_gain,
     };
     if (!arena->failed)
@@ -54,7 +54,8 @@ static void correct(const phorl_observer *observer, int lane, const double *row,
         if (trust < 1 && isfinite(surprise))
             next[column * PHORL_TILE] -= (1 - trust) * surprise;
         for (int h = 0; h < plant->hidden_count; h++)
-            next[plant->hidden[h] * PHORL_TILE] += observer->gain[h * measured + m] * trust * surprise;
+            next[plant->hidden[h] * PHORL_TILE] +=
+                observer->gain[h * measured + m] * trust * surprise;
     }
 }
 

@@ -102,7 +102,8 @@ static void run_member(const job *j, predictor *own, int member, const start *st
     }
     for (int set = 0; set < j->model->coefficient_sets; set++)
         own->forecaster.viewpoints[set].stepper.evaluator.lanes = count * j->copies;
-    phorl_random random = phorl_random_stream(j->seed + (uint64_t)member, "predict", starts->place.row);
+    phorl_random random =
+        phorl_random_stream(j->seed + (uint64_t)member, "predict", starts->place.row);
     double *now = phorl_track_at(&own->track, 0, 0);
     for (size_t step = 1; step <= longest; step++) {
         phorl_forecaster_step(&own->forecaster, member, now);
@@ -141,7 +142,8 @@ static void take_as_measured(const job *j, size_t row)
 static void list_starts(job *j, const phorl_forecast_request *request, phorl_segment piece)
 {
     size_t warmup = PHORL_MIN((size_t)PHORL_MAX(request->warmup, 1), piece.rows);
-    size_t left = piece.rows - warmup, horizon = request->horizon > 0 ? (size_t)request->horizon : left;
+    size_t left = piece.rows - warmup,
+           horizon = request->horizon > 0 ? (size_t)request->horizon : left;
     for (size_t row = piece.first; row < piece.first + warmup; row++)
         take_as_measured(j, row);
     phorl_place place = phorl_piece_start(j->log, piece);
@@ -179,15 +181,18 @@ static phorl_status run_job(job *j, const phorl_forecast_request *request, int t
     for (size_t i = 0; i < request->piece_count; i++)
         list_starts(j, request, request->pieces[i]);
     measure_noise(j);
-    j->copies = !j->out->epistemic || request->horizon == 1 ? 1 : j->start_count > 16 ? 8 : PHORL_TILE;
+    j->copies = !j->out->epistemic || request->horizon == 1 ? 1
+                : j->start_count > 16                       ? 8
+                                                            : PHORL_TILE;
     size_t tiles = phorl_tile_count(j->start_count * (size_t)j->copies);
     int workers = phorl_worker_count(threads, tiles);
     j->predictors = PHORL_NEW(arena, predictor, workers);
     for (int worker = 0; worker < workers && !arena->failed; worker++)
-        j->predictors[worker] = (predictor){
-            phorl_forecaster_create(model, arena), phorl_track_create(plant->width, model->depth, 1, arena),
-            PHORL_NEW(arena, double, model->targets *PHORL_TILE),
-            PHORL_NEW(arena, double, plant->states.count *PHORL_TILE)};
+        j->predictors[worker] =
+            (predictor){phorl_forecaster_create(model, arena),
+                        phorl_track_create(plant->width, model->depth, 1, arena),
+                        PHORL_NEW_GRID(arena, double, model->targets, PHORL_TILE),
+                        PHORL_NEW_GRID(arena, double, plant->states.count, PHORL_TILE)};
     PHORL_CHECK_MEMORY(arena, error);
     phorl_parallel_for(workers, tiles, predict_tile, j);
     return PHORL_OK;

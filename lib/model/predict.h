@@ -20,8 +20,8 @@ phorl_status phorl_predict(const phorl_model *model, const phorl_forecast_reques
 
 /* score.c: for each measured state, the errors of the model, of the physics alone and of "no
  * change", at one step and running free through each piece. Adds them to `report`. */
-phorl_status phorl_score(const phorl_model *model, const phorl_log *log, const phorl_segment *pieces,
-                         size_t count, const phorl_options *options, json_t *report,
-                         phorl_error *error);
+phorl_status phorl_score(const phorl_model *model, const phorl_log *log,
+                         const phorl_segment *pieces, size_t count, const phorl_options *options,
+                         json_t *report, phorl_error *error);
 
 #endif

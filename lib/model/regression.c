@@ -16,8 +16,8 @@ phorl_gram phorl_gram_create(const phorl_examples *examples, const uint32_t *sam
 {
     enum { BLOCK = 256 };
     int order = examples->width + 1;
-    phorl_gram gram = {order, PHORL_NEW(arena, double, order *order)};
-    double *block = PHORL_NEW(arena, double, BLOCK *order);
+    phorl_gram gram = {order, PHORL_NEW_GRID(arena, double, order, order)};
+    double *block = PHORL_NEW_GRID(arena, double, BLOCK, order);
     if (arena->failed)
         return gram;
     for (size_t first = 0; first < count; first += BLOCK) {
@@ -42,8 +42,8 @@ phorl_regression phorl_regression_create(int order, int targets, phorl_arena *ar
     return (phorl_regression){
         .columns = PHORL_NEW(arena, int, order),
         .ridges = PHORL_NEW(arena, double, order),
-        .weights = PHORL_NEW(arena, double, order *targets),
-        .matrix = PHORL_NEW(arena, double, order *order),
+        .weights = PHORL_NEW_GRID(arena, double, order, targets),
+        .matrix = PHORL_NEW_GRID(arena, double, order, order),
         .diagonal = PHORL_NEW(arena, double, order),
     };
 }
@@ -120,14 +120,17 @@ void phorl_regression_sparsify(phorl_regression *regression, const phorl_gram *g
         double *determined = regression->diagonal, freedom = rows;
         for (int i = 0; i < regression->count; i++)
             freedom -= determined[i] = 1 - regression->ridges[i] * determined[i];
-        double noise = phorl_regression_error(regression, gram, target, 0) * rows / fmax(freedom, 1);
+        double noise =
+            phorl_regression_error(regression, gram, target, 0) * rows / fmax(freedom, 1);
         int count = regression->count;
         regression->count = 1;
         for (int i = 1; i < count; i++) {
             double weight = regression->weights[i];
-            double ridge = noise * (determined[i] + (iteration < 10 ? 0 : caution)) / (weight * weight);
+            double ridge =
+                noise * (determined[i] + (iteration < 10 ? 0 : caution)) / (weight * weight);
             if (ridge < 100 * rows)
-                phorl_regression_choose(regression, regression->columns[i], fmax(ridge, 1e-9 * rows));
+                phorl_regression_choose(regression, regression->columns[i],
+                                        fmax(ridge, 1e-9 * rows));
         }
     }
 }

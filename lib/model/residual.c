@@ -1,5 +1,6 @@
 /* Trains each member's network, by Adam on the Gaussian likelihood of what its linear map leaves.
- * A member takes turns of a few dozen updates, so that any number of them balances over the cores. */
+ * A member takes turns of a few dozen updates, so that any number of them balances over the cores.
+ */
 #include "model/fitting.h"
 
 #include "base/json.h"
@@ -253,8 +254,8 @@ static phorl_status check_divergence(const school *s)
             return PHORL_FAIL(s->fitting->error,
                               "the fit diverged: member %d has a loss of %g after %ld updates; "
                               "lower model.rate, which is %g",
-                              member + 1, isfinite(last->held) ? last->train : last->held, p->updates,
-                              model->plant->model.rate);
+                              member + 1, isfinite(last->held) ? last->train : last->held,
+                              p->updates, model->plant->model.rate);
         PHORL_NOTE(model->report, "the fit diverged, so members keep their best earlier weights; "
                                   "lower model.rate");
         break;

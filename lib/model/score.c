@@ -24,8 +24,9 @@ static void add_errors(const scoring *s, const char *span, const char *predictor
             phorl_segment piece = s->request.pieces[i];
             for (size_t row = piece.first + 1; row < piece.first + piece.rows; row++) {
                 size_t origin = s->request.horizon == 1 ? row - 1 : piece.first;
-                double guess = no_change ? phorl_log_row(log, origin)[state]
-                                         : s->predicted[row * (size_t)plant->states.count + (size_t)state];
+                double guess =
+                    no_change ? phorl_log_row(log, origin)[state]
+                              : s->predicted[row * (size_t)plant->states.count + (size_t)state];
                 phorl_tally_add(&errors, guess - phorl_log_row(log, row)[state]);
             }
         }
@@ -48,14 +49,14 @@ static phorl_status score_span(scoring *s, const char *span, const phorl_options
     return PHORL_OK;
 }
 
-phorl_status phorl_score(const phorl_model *model, const phorl_log *log, const phorl_segment *pieces,
-                         size_t count, const phorl_options *options, json_t *report,
-                         phorl_error *error)
+phorl_status phorl_score(const phorl_model *model, const phorl_log *log,
+                         const phorl_segment *pieces, size_t count, const phorl_options *options,
+                         json_t *report, phorl_error *error)
 {
     phorl_arena arena = {0};
     scoring s = {model,
                  {log, pieces, count, .horizon = 1},
-                 PHORL_NEW(&arena, double, log->rows *(size_t)model->plant->states.count),
+                 PHORL_NEW_GRID(&arena, double, log->rows, model->plant->states.count),
                  report};
     phorl_status status =
         arena.failed ? PHORL_OUT_OF_MEMORY(error) : score_span(&s, "one_step", options, error);
@@ -96,8 +97,9 @@ static phorl_status collect_noise(const phorl_fitting *fitting)
 {
     enum { ROWS = 4096 };
     phorl_model *model = fitting->model;
-    phorl_places places = phorl_list_places(fitting->log, fitting->split.train,
-                                            fitting->split.train_count, model->depth, ROWS, fitting->arena);
+    phorl_places places =
+        phorl_list_places(fitting->log, fitting->split.train, fitting->split.train_count,
+                          model->depth, ROWS, fitting->arena);
     model->noise_count = (int)places.count;
     model->noise = PHORL_NEW(&model->arena, float, model->noise_count * model->targets);
     PHORL_CHECK_MEMORY(&model->arena, fitting->error);
@@ -107,8 +109,9 @@ static phorl_status collect_noise(const phorl_fitting *fitting)
         for (int i = 0; i < model->noise_count; i++)
             phorl_tally_add(&tally, model->noise[i * model->targets + target]);
         if (!isfinite(tally.squares))
-            return PHORL_FAIL(fitting->error, "the fit diverged: its errors in '%s' are not finite",
-                              model->plant->quantities[phorl_target_column(model->plant, target)].name);
+            return PHORL_FAIL(
+                fitting->error, "the fit diverged: its errors in '%s' are not finite",
+                model->plant->quantities[phorl_target_column(model->plant, target)].name);
         for (int i = 0; i < model->noise_count; i++)
             model->noise[i * model->targets + target] -= (float)tally.mean;
     }
@@ -119,8 +122,9 @@ static phorl_status find_threshold(const phorl_fitting *fitting)
 {
     enum { ROWS = 4096 };
     phorl_model *model = fitting->model;
-    phorl_places places = phorl_list_places(fitting->log, fitting->split.held,
-                                            fitting->split.held_count, model->depth, ROWS, fitting->arena);
+    phorl_places places =
+        phorl_list_places(fitting->log, fitting->split.held, fitting->split.held_count,
+                          model->depth, ROWS, fitting->arena);
     double *disagreements = PHORL_NEW(fitting->arena, double, places.count);
     PHORL_TRY(consult(fitting, places, NULL, disagreements));
     model->threshold = phorl_quantile(disagreements, places.count, 0.99);
@@ -134,13 +138,14 @@ phorl_status phorl_finish_fit(const phorl_fitting *fitting)
     PHORL_TRY(collect_noise(fitting));
     PHORL_TRY(find_threshold(fitting));
     json_object_update_new(
-        model->report,
-        json_pack("{si si s{sisi} s{sIsI}}", "members", model->members, "substeps", model->substeps,
-                  "history", "states", model->history.states, "moves", model->history.moves,
-                  "transitions", "train",
-                  (json_int_t)phorl_count_places(fitting->log, split->train, split->train_count, model->depth),
-                  "held_out",
-                  (json_int_t)phorl_count_places(fitting->log, split->held, split->held_count, model->depth)));
+        model->report, json_pack("{si si s{sisi} s{sIsI}}", "members", model->members, "substeps",
+                                 model->substeps, "history", "states", model->history.states,
+                                 "moves", model->history.moves, "transitions", "train",
+                                 (json_int_t)phorl_count_places(fitting->log, split->train,
+                                                                split->train_count, model->depth),
+                                 "held_out",
+                                 (json_int_t)phorl_count_places(fitting->log, split->held,
+                                                                split->held_count, model->depth)));
     return phorl_score(model, fitting->log, split->held, split->held_count, fitting->options,
                        phorl_json_enter(model->report, "held_out"), fitting->error);
 }

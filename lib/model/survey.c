@@ -26,7 +26,8 @@ static size_t usable(const phorl_log *log, phorl_segment piece, int depth, phorl
     return last > start->row ? last - start->row : 0;
 }
 
-size_t phorl_count_places(const phorl_log *log, const phorl_segment *pieces, size_t count, int depth)
+size_t phorl_count_places(const phorl_log *log, const phorl_segment *pieces, size_t count,
+                          int depth)
 {
     phorl_place start;
     size_t places = 0;
@@ -50,8 +51,8 @@ phorl_places phorl_list_places(const phorl_log *log, const phorl_segment *pieces
     return places;
 }
 
-int phorl_load_tile(const phorl_track *track, const phorl_log *log, phorl_places places, size_t tile,
-                    int last)
+int phorl_load_tile(const phorl_track *track, const phorl_log *log, phorl_places places,
+                    size_t tile, int last)
 {
     int lanes = phorl_tile_lanes(places.count, tile);
     for (int lane = 0; lane < PHORL_TILE; lane++)
@@ -176,7 +177,7 @@ static phorl_status inspect(const phorl_model *model, const phorl_log *log, int 
 }
 
 static phorl_status check_physics(const phorl_model *model, const phorl_log *log, int threads,
-                                 phorl_error *error)
+                                  phorl_error *error)
 {
     if (!phorl_has_physics(model->plant))
         return PHORL_OK;
@@ -188,7 +189,7 @@ static phorl_status check_physics(const phorl_model *model, const phorl_log *log
 
 /* The fastest dynamics are often at the edge of the data. */
 static void mix_in_extremes(const phorl_log *log, phorl_places all, int columns,
-                               phorl_places picked)
+                            phorl_places picked)
 {
     for (size_t k = 0; k < 2 * (size_t)columns && k < picked.count / 2; k++) {
         double sign = k % 2 ? 1 : -1;
@@ -200,15 +201,15 @@ static void mix_in_extremes(const phorl_log *log, phorl_places all, int columns,
 }
 
 /* On rows from all over the log, and on each column's extremes. */
-static phorl_status choose_substeps(phorl_model *model, const phorl_log *log,
-                                         phorl_error *error)
+static phorl_status choose_substeps(phorl_model *model, const phorl_log *log, phorl_error *error)
 {
     static const double tolerance = 1e-3;
     const phorl_plant *plant = model->plant;
     if (!plant->has_rates)
         return PHORL_OK;
     phorl_arena arena = {0};
-    phorl_places all = phorl_list_places(log, log->segments, log->segment_count, 0, 1 << 16, &arena);
+    phorl_places all =
+        phorl_list_places(log, log->segments, log->segment_count, 0, 1 << 16, &arena);
     phorl_places picked =
         phorl_list_places(log, log->segments, log->segment_count, 0, PHORL_TILE, &arena);
     phorl_track track = phorl_track_create(plant->width, plant->depth, 0, &arena);

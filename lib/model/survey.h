@@ -14,14 +14,15 @@ typedef struct phorl_places {
  * are more than `most`, that many are picked from all over. The caller checks the arena. */
 phorl_places phorl_list_places(const phorl_log *log, const phorl_segment *pieces, size_t count,
                                int depth, size_t most, phorl_arena *arena);
-size_t phorl_count_places(const phorl_log *log, const phorl_segment *pieces, size_t count, int depth);
+size_t phorl_count_places(const phorl_log *log, const phorl_segment *pieces, size_t count,
+                          int depth);
 
 /* The place of a piece's first row, within the log's segment that holds it. */
 phorl_place phorl_piece_start(const phorl_log *log, phorl_segment piece);
 
 /* Fills a track's lanes from one tile of the places; lanes past their end repeat the last. */
-int phorl_load_tile(const phorl_track *track, const phorl_log *log, phorl_places places, size_t tile,
-                    int last);
+int phorl_load_tile(const phorl_track *track, const phorl_log *log, phorl_places places,
+                    size_t tile, int last);
 
 /* A column's values, and its changes over one sample. */
 typedef struct phorl_profile {
@@ -35,6 +36,7 @@ phorl_profile *phorl_profile_log(const phorl_plant *plant, const phorl_log *log,
 
 /* Chooses the model's sub-steps, completes the log, and refuses physics that is not a finite number
  * somewhere on it. */
-phorl_status phorl_model_settle(phorl_model *model, phorl_log *log, int threads, phorl_error *error);
+phorl_status phorl_model_settle(phorl_model *model, phorl_log *log, int threads,
+                                phorl_error *error);
 
 #endif

@@ -34,7 +34,7 @@ phorl_dual_network *phorl_dual_network_create(phorl_arena *arena,
         .gradient = PHORL_NEW(arena, float, net.weight_count),
         .memory = PHORL_NEW(arena, float, net.memory_count),
         .scratch = PHORL_NEW(arena, float, net.scratch_count),
-        .input = PHORL_NEW(arena, float, net.inputs *PHORL_TILE),
+        .input = PHORL_NEW_GRID(arena, float, net.inputs, PHORL_TILE),
         .output = PHORL_NEW(arena, float, PHORL_TILE),
     };
     if (arena->failed)

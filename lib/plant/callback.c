@@ -16,10 +16,10 @@ struct phorl_callback_memory *phorl_callback_memory_create(const phorl_plant *pl
     int states = plant->states.count, width = plant->setpoints.first;
     struct phorl_callback_memory memory = {
         .batch = {.states = states, .width = width},
-        .points = PHORL_NEW(arena, double, PHORL_TILE *width),
-        .ahead = PHORL_NEW(arena, double, PHORL_TILE *states),
-        .behind = PHORL_NEW(arena, double, PHORL_TILE *states),
-        .jacobian = PHORL_NEW(arena, double, PHORL_TILE *states *width),
+        .points = PHORL_NEW_GRID(arena, double, PHORL_TILE, width),
+        .ahead = PHORL_NEW_GRID(arena, double, PHORL_TILE, states),
+        .behind = PHORL_NEW_GRID(arena, double, PHORL_TILE, states),
+        .jacobian = PHORL_NEW_GRID(arena, double, PHORL_TILE, (size_t)states *width),
     };
     memory.batch.points = memory.points;
     return phorl_arena_copy(arena, &memory, 1, sizeof memory);

@@ -103,7 +103,8 @@ static phorl_status next_event(builder *b)
     const char *hint = "";
     if (b->parser.context && strstr(b->parser.context, "flow"))
         hint = "; inside {...} and [...], an expression with commas or brackets needs quotes";
-    else if (strstr(b->parser.problem, "cannot start any token") || strstr(b->parser.problem, "tab"))
+    else if (strstr(b->parser.problem, "cannot start any token") ||
+             strstr(b->parser.problem, "tab"))
         hint = "; indent with spaces, and put a text such as \"%\" in quotes";
     return PHORL_REFUSE_AT(&place, b->error, "not valid YAML: %s%s", b->parser.problem, hint);
 }
@@ -197,7 +198,8 @@ static phorl_status build_content(builder *b, int depth, bool inside_inline, pho
 static phorl_status build(builder *b, int depth, bool inside_inline, phorl_item **built)
 {
     /* Every kind of event that has an anchor has it first. */
-    const yaml_char_t *label = b->event.type == YAML_ALIAS_EVENT ? NULL : b->event.data.scalar.anchor;
+    const yaml_char_t *label =
+        b->event.type == YAML_ALIAS_EVENT ? NULL : b->event.data.scalar.anchor;
     const char *anchor = label ? phorl_arena_text(b->arena, "%s", (const char *)label) : NULL;
     phorl_item *item = *built = PHORL_NEW(b->arena, phorl_item, 1);
     PHORL_CHECK_MEMORY(b->arena, b->error);
@@ -208,8 +210,9 @@ static phorl_status build(builder *b, int depth, bool inside_inline, phorl_item 
                                PHORL_MAX_DOCUMENT_DEPTH);
     PHORL_TRY(build_content(b, depth, inside_inline, item));
     if (b->items > MAX_ITEMS || (anchor && b->anchor_count == MAX_ANCHORS))
-        return PHORL_REFUSE_AT(item, b->error, "the file passes the limit of %d items or %d anchors",
-                               MAX_ITEMS, MAX_ANCHORS);
+        return PHORL_REFUSE_AT(item, b->error,
+                               "the file passes the limit of %d items or %d anchors", MAX_ITEMS,
+                               MAX_ANCHORS);
     if (anchor) {
         b->anchors[b->anchor_count].name = anchor;
         b->anchors[b->anchor_count].item = item;
@@ -310,7 +313,8 @@ phorl_status phorl_document_override(phorl_item *root, const char *assignment, p
     for (int depth = 0; path; depth++) {
         if ((item->kind != PHORL_ITEM_MAP && item->kind != PHORL_ITEM_EMPTY) ||
             depth == PHORL_MAX_DOCUMENT_DEPTH)
-            return PHORL_REFUSE(error, "%s: there is no section that could hold '%s'", origin, path);
+            return PHORL_REFUSE(error, "%s: there is no section that could hold '%s'", origin,
+                                path);
         if (!(item = enter(item, strsep(&path, "."), origin, arena)))
             return PHORL_OUT_OF_MEMORY(error);
     }

@@ -16,7 +16,7 @@ typedef enum phorl_item_kind {
 typedef struct phorl_item phorl_item;
 struct phorl_item {
     phorl_item_kind kind;
-    const char *text; /* "" unless the kind is TEXT */
+    const char *text;      /* "" unless the kind is TEXT */
     const phorl_item *key; /* if this is a value in a map */
     phorl_item *first, *next;
     int count;

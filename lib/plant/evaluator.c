@@ -3,15 +3,15 @@
 phorl_evaluator phorl_evaluator_create(const phorl_plant *plant, phorl_arena *arena)
 {
     int knobs = phorl_knob_of_disturbance(plant, plant->states.count);
-    phorl_evaluator evaluator = {
-        plant, .knobs = PHORL_NEW(arena, double, knobs *PHORL_TILE), .lanes = PHORL_TILE};
+    phorl_evaluator evaluator = {plant, .knobs = PHORL_NEW_GRID(arena, double, knobs, PHORL_TILE),
+                                 .lanes = PHORL_TILE};
     size_t memory = 0, scratch = 0;
     for (int term = 0; term < plant->learned_count; term++) {
         memory = PHORL_MAX(memory, plant->learned[term].net.memory_count);
         scratch = PHORL_MAX(scratch, plant->learned[term].net.scratch_count);
     }
-    evaluator.net.input = PHORL_NEW(arena, double, PHORL_MAX_OPERANDS *PHORL_TILE);
-    evaluator.net.input_adjoint = PHORL_NEW(arena, double, PHORL_MAX_OPERANDS *PHORL_TILE);
+    evaluator.net.input = PHORL_NEW_GRID(arena, double, PHORL_MAX_OPERANDS, PHORL_TILE);
+    evaluator.net.input_adjoint = PHORL_NEW_GRID(arena, double, PHORL_MAX_OPERANDS, PHORL_TILE);
     evaluator.net.memory = PHORL_NEW(arena, double, memory);
     evaluator.net.scratch = PHORL_NEW(arena, double, scratch);
     evaluator.net.seed = PHORL_NEW(arena, double, PHORL_TILE);
@@ -95,7 +95,8 @@ static void evaluate_function(void *context, phorl_callee callee, const double *
         evaluate_learned(evaluator, callee, arguments, result);
     else
         for (int lane = 0; lane < lanes; lane++)
-            result[lane] = look_up(&evaluator->plant->tables[table], callee.slope, arguments[0][lane]);
+            result[lane] =
+                look_up(&evaluator->plant->tables[table], callee.slope, arguments[0][lane]);
 }
 
 static void run(phorl_evaluator *evaluator, const phorl_formula *formula, const phorl_frame *frame,

@@ -60,7 +60,8 @@ void phorl_physics_adjoint(phorl_stepper *stepper, const double *now, const doub
     int states = stepper->evaluator.plant->states.count;
     phorl_lanes_copy(stepper->seeds, next_adjoint, states);
     for (int k = stepper->substeps; k >= 0; k--) {
-        const phorl_binding *binding = k == stepper->substeps ? &stepper->update : &stepper->substep;
+        const phorl_binding *binding =
+            k == stepper->substeps ? &stepper->update : &stepper->substep;
         phorl_lanes_fill(stepper->stage_adjoint, 0, states);
         phorl_evaluate_adjoint(&stepper->evaluator, binding, now, k > 0 ? stage(stepper, k) : now,
                                stepper->seeds, now_adjoint, stepper->stage_adjoint);

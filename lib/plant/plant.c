@@ -62,7 +62,8 @@ static phorl_status read_document(phorl_reader *reader, const char *text, const 
         return PHORL_MISTAKE(reader, reader->root,
                              "this is not a plant file, which has sections such as `states:`");
     for (; overrides && *overrides; overrides++)
-        PHORL_TRY(phorl_document_override(reader->root, *overrides, reader->scratch, reader->error));
+        PHORL_TRY(
+            phorl_document_override(reader->root, *overrides, reader->scratch, reader->error));
     return check_sections(reader);
 }
 

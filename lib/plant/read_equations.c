@@ -73,7 +73,8 @@ static phorl_expr substitute(void *context, phorl_graph *graph, phorl_reference 
                : phorl_variable(graph, reference.variable, reference.shift);
 }
 
-static phorl_expr add_scaled(phorl_graph *graph, phorl_expr base, phorl_expr factor, phorl_expr term)
+static phorl_expr add_scaled(phorl_graph *graph, phorl_expr base, phorl_expr factor,
+                             phorl_expr term)
 {
     return phorl_binary(graph, PHORL_OP_ADD, base,
                         phorl_binary(graph, PHORL_OP_MULTIPLY, factor, term));
@@ -88,9 +89,11 @@ static void rates_at(phorl_reader *reader, const phorl_expr *rates, phorl_expr s
     for (int column = 0; column < plant->width; column++) {
         point[column] = phorl_variable(graph, column, 0);
         if (plant->quantities[column].dynamics == PHORL_RATE)
-            point[column] = add_scaled(graph, phorl_variable(graph, column, 1), step, along[column]);
+            point[column] =
+                add_scaled(graph, phorl_variable(graph, column, 1), step, along[column]);
     }
-    point[plant->elapsed] = add_scaled(graph, phorl_variable(graph, plant->elapsed, 1), step, PHORL_ONE);
+    point[plant->elapsed] =
+        add_scaled(graph, phorl_variable(graph, plant->elapsed, 1), step, PHORL_ONE);
     memmove(result, rates, (size_t)plant->states.count * sizeof *rates);
     phorl_graph_rewrite(graph, result, plant->states.count, substitute,
                         &(substitution){plant->width, 0, point});
@@ -154,8 +157,8 @@ static phorl_status resolve_update(phorl_reader *reader, const equations *found,
     /* A process's noise enters here, so that what is computed from next(y) carries y's noise. */
     int noise = plant->width + phorl_knob_of_disturbance(plant, state);
     bool noisy = phorl_item_find(reader->root, "process") != NULL;
-    next[state] = noisy ? phorl_binary(graph, PHORL_OP_ADD, value, phorl_variable(graph, noise, 0))
-                        : value;
+    next[state] =
+        noisy ? phorl_binary(graph, PHORL_OP_ADD, value, phorl_variable(graph, noise, 0)) : value;
     stage[state] = 2;
     return PHORL_OK;
 }

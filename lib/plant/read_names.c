@@ -256,8 +256,9 @@ phorl_status phorl_check_uses(phorl_reader *reader, const phorl_item *item, phor
         if (reference.shift < 0)
             return PHORL_MISTAKE(reader, item, "this uses %s[%d], but %s", name, reference.shift,
                                  rule);
-        return PHORL_MISTAKE(reader, item, "this uses %s%s%s, but %s", reference.shift ? "next(" : "",
-                             name, reference.shift ? ")" : "", rule);
+        return PHORL_MISTAKE(reader, item, "this uses %s%s%s, but %s",
+                             reference.shift ? "next(" : "", name, reference.shift ? ")" : "",
+                             rule);
     }
     return PHORL_OK;
 }

@@ -39,7 +39,8 @@ static phorl_status read_source(phorl_reader *reader, const phorl_item *entry, c
         return read_draw(reader, entry, keys, source);
     phorl_expr expr = PHORL_ZERO;
     PHORL_TRY(phorl_read_expression(reader, entry, &expr));
-    PHORL_TRY(phorl_check_uses(reader, entry, expr, present_only, "only the present is known here"));
+    PHORL_TRY(
+        phorl_check_uses(reader, entry, expr, present_only, "only the present is known here"));
     source->formula = phorl_reader_compile(reader, &expr, 1);
     return PHORL_OK;
 }
@@ -64,8 +65,8 @@ static phorl_status read_starts(phorl_reader *reader, const phorl_item *section)
         source->column = phorl_plant_find(plant, entry->key->text);
         if (source->column < process->memory.first)
             PHORL_TRY(phorl_read_column(reader, entry->key, entry->key->text,
-                                        (phorl_span){0, plant->inputs.first}, "a state or an action",
-                                        &source->column));
+                                        (phorl_span){0, plant->inputs.first},
+                                        "a state or an action", &source->column));
         PHORL_TRY(read_source(reader, entry, "uniform normal within", source));
     }
     PHORL_FOR_SPAN (state, plant->states)
@@ -178,8 +179,8 @@ phorl_status phorl_read_process(phorl_reader *reader)
         return PHORL_MISTAKE(reader, section->key,
                              "a process cannot have learned terms or a logged reward");
     PHORL_TRY(create_process(reader));
-    PHORL_TRY(
-        phorl_read_count(reader, phorl_item_find(section, "steps"), &reader->plant->process->steps));
+    PHORL_TRY(phorl_read_count(reader, phorl_item_find(section, "steps"),
+                               &reader->plant->process->steps));
     PHORL_TRY(read_starts(reader, section));
     PHORL_TRY(read_signals(reader, section));
     PHORL_EACH (entry, phorl_item_find(section, "noise"))

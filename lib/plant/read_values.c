@@ -66,7 +66,8 @@ phorl_status phorl_read_pair(phorl_reader *reader, const phorl_item *item, doubl
     if (!item)
         return PHORL_OK;
     if (item->kind != PHORL_ITEM_LIST || item->count != 2)
-        return PHORL_MISTAKE(reader, item, "'%s' must be two numbers, as in [0, 1.5]", key_of(item));
+        return PHORL_MISTAKE(reader, item, "'%s' must be two numbers, as in [0, 1.5]",
+                             key_of(item));
     PHORL_TRY(phorl_read_number(reader, item->first, -INFINITY, a));
     return phorl_read_number(reader, item->first->next, -INFINITY, b);
 }

@@ -29,7 +29,8 @@ static phorl_status read_duration(phorl_reader *reader, const phorl_item *item, 
     const char *unit = item->text + length;
     *unit_seconds = phorl_unit_seconds(unit);
     if (length == 0 || (*unit && *unit_seconds == 0))
-        return PHORL_MISTAKE(reader, item, "write the sample time as in '30 s', in ms, s, min or h");
+        return PHORL_MISTAKE(reader, item,
+                             "write the sample time as in '30 s', in ms, s, min or h");
     phorl_item amount = *item;
     amount.text = phorl_arena_text(reader->scratch, "%.*s", (int)length, item->text);
     PHORL_CHECK_MEMORY(reader->scratch, reader->error);
@@ -241,8 +242,8 @@ static phorl_status read_details(phorl_reader *reader, const phorl_item *entry, 
                               &schema_column(reader, column)->header));
     PHORL_TRY(phorl_read_flag(reader, phorl_item_find(entry, "measured"), &measured));
     PHORL_TRY(phorl_read_range(reader, range, &quantity->low, &quantity->high));
-    PHORL_TRY(
-        phorl_read_number(reader, phorl_item_find(entry, "max_change"), 1e-30, &quantity->max_change));
+    PHORL_TRY(phorl_read_number(reader, phorl_item_find(entry, "max_change"), 1e-30,
+                                &quantity->max_change));
     quantity->hidden = !measured;
     quantity->has_range = range != NULL;
     if (!fallback || strcmp(fallback->text, "hold") == 0)

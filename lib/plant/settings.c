@@ -31,8 +31,8 @@ const phorl_setting phorl_policy_setting_table[] = {
      .high = 1e7},
     {POLICY(horizon, INTEGER), "auto", "samples in a rollout", .low = 2, .high = 5000},
     {POLICY(rate, NUMBER), "0.01", "Adam's first learning rate", .low = 1e-9, .high = 1e9},
-    {POLICY(pessimism, NUMBER), "1", "multiplies the price of uncertainty; 0 turns it off", .low = 0,
-     .high = 1e6},
+    {POLICY(pessimism, NUMBER), "1", "multiplies the price of uncertainty; 0 turns it off",
+     .low = 0, .high = 1e6},
     {0},
 };
 

@@ -1,4 +1,5 @@
-/* The plant file's `model`, `policy` and `evaluate` sections. settings.c says what each field means. */
+/* The plant file's `model`, `policy` and `evaluate` sections. settings.c says what each field
+ * means. */
 #ifndef PHORL_PLANT_SETTINGS_H
 #define PHORL_PLANT_SETTINGS_H
 

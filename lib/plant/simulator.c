@@ -50,7 +50,8 @@ static void apply_source(phorl_simulator *simulator, const phorl_source *source,
 {
     double *lanes = row + source->column * PHORL_TILE;
     if (source->kind == PHORL_SOURCE_FORMULA) {
-        phorl_lanes_copy(lanes, *phorl_evaluate(&simulator->stepper.evaluator, binding, row, row), 1);
+        phorl_lanes_copy(lanes, *phorl_evaluate(&simulator->stepper.evaluator, binding, row, row),
+                         1);
         return;
     }
     int period = source->hold > 0 ? time / source->hold : 0;
@@ -165,7 +166,8 @@ static void actuate(const phorl_plant *plant, double *truth, double *seen)
     }
 }
 
-static void disturb_and_step(phorl_simulator *simulator, int time, const double *truth, double *next)
+static void disturb_and_step(phorl_simulator *simulator, int time, const double *truth,
+                             double *next)
 {
     const phorl_plant *plant = simulator->plant;
     PHORL_FOR_SPAN (state, plant->states) {
@@ -215,7 +217,8 @@ static phorl_status run_trial(const phorl_plant *plant, phorl_arena *arena, int 
         const double *coefficients = simulator.stepper.evaluator.coefficients;
         int needed = 0;
         if ((time & (time - 1)) == 0)
-            PHORL_TRY(phorl_choose_substeps(plant, coefficients, now, 16, tolerance, &needed, error));
+            PHORL_TRY(
+                phorl_choose_substeps(plant, coefficients, now, 16, tolerance, &needed, error));
         if (needed > *substeps) {
             simulator.stepper = phorl_stepper_create(plant, *substeps = needed, arena);
             PHORL_CHECK_MEMORY(arena, error);

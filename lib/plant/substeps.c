@@ -87,7 +87,7 @@ static double measure(trial *t, int substeps, int *worst_state)
     const phorl_plant *plant = t->plant;
     phorl_arena arena = {0};
     phorl_stepper stepper = phorl_stepper_create(plant, substeps, &arena);
-    double *next = PHORL_NEW(&arena, double, plant->states.count *PHORL_TILE), worst = 0;
+    double *next = PHORL_NEW_GRID(&arena, double, plant->states.count, PHORL_TILE), worst = 0;
     t->arena.failed |= arena.failed;
     if (!arena.failed) {
         phorl_evaluator_use(&stepper.evaluator, t->coefficients);
@@ -125,10 +125,11 @@ static phorl_status search(trial *t, double tolerance, int *substeps, phorl_erro
         if (share <= fmin(allowed, 0.02))
             return PHORL_OK;
     }
-    return PHORL_REFUSE(error,
-                        "%sthe rates are too stiff to integrate in %d sub-steps a sample; check "
-                        "time_unit and the parameters, or write the fastest state as an equilibrium",
-                        t->plant->quantities[state].place, PHORL_MAX_SUBSTEPS);
+    return PHORL_REFUSE(
+        error,
+        "%sthe rates are too stiff to integrate in %d sub-steps a sample; check "
+        "time_unit and the parameters, or write the fastest state as an equilibrium",
+        t->plant->quantities[state].place, PHORL_MAX_SUBSTEPS);
 }
 
 phorl_status phorl_choose_substeps(const phorl_plant *plant, const double *coefficients,
@@ -142,7 +143,7 @@ phorl_status phorl_choose_substeps(const phorl_plant *plant, const double *coeff
     t.evaluator = phorl_evaluator_create(plant, &t.arena);
     t.rates = phorl_binding_create(&plant->rates, &t.arena);
     t.single = phorl_track_create(plant->width, plant->depth, 1, &t.arena);
-    t.exact = PHORL_NEW(&t.arena, double, plant->states.count *PHORL_TILE);
+    t.exact = PHORL_NEW_GRID(&t.arena, double, plant->states.count, PHORL_TILE);
     t.typical = PHORL_NEW(&t.arena, double, plant->states.count);
     phorl_status status = search(&t, tolerance, substeps, error);
     phorl_arena_free(&t.arena);

@@ -17,8 +17,10 @@ phorl_status phorl_filter_open(phorl_filter *filter, const phorl_run *run, phorl
         columns[i].need = PHORL_COLUMN_REQUIRED;
     }
     for (int i = 0; i < plant->actions.count; i++) {
-        const char *name = phorl_arena_text(&filter->arena, "%s_applied", phorl_plant_name(plant, PHORL_ACTIONS, i));
-        columns[observations + i] = (phorl_column){name, name, PHORL_COLUMN_ACTION, PHORL_COLUMN_OPTIONAL};
+        const char *name = phorl_arena_text(&filter->arena, "%s_applied",
+                                            phorl_plant_name(plant, PHORL_ACTIONS, i));
+        columns[observations + i] =
+            (phorl_column){name, name, PHORL_COLUMN_ACTION, PHORL_COLUMN_OPTIONAL};
     }
     filter->schema.width = width;
     filter->schema.columns = columns;
@@ -41,7 +43,8 @@ phorl_status phorl_filter_header(phorl_filter *filter, const char *line, phorl_e
  * afresh; rows that come faster than the samples are passed over until one is due. */
 static bool keep_time(phorl_filter *filter)
 {
-    double period = filter->schema.sample_seconds, time = period > 0 ? phorl_csv_time(&filter->csv) : NAN;
+    double period = filter->schema.sample_seconds,
+           time = period > 0 ? phorl_csv_time(&filter->csv) : NAN;
     long episode = phorl_csv_episode(&filter->csv);
     double late = (time - filter->due) / period;
     bool afresh = (episode >= 0 && episode != filter->episode) || late > 0.5 || late < -1.5;
@@ -68,9 +71,11 @@ bool phorl_filter_row(phorl_filter *filter, const char *line)
     }
     for (int i = 0; i < filter->schema.width; i++)
         filter->values[i] = sound ? phorl_csv_number(&filter->csv, i) : NAN;
-    filter->known = phorl_controller_step(filter->controller, filter->values,
-                                          filter->values + filter->plant->observation_count, filter->action);
-    filter->reason = sound ? phorl_controller_reason(filter->controller) : "the row is empty or damaged";
+    filter->known =
+        phorl_controller_step(filter->controller, filter->values,
+                              filter->values + filter->plant->observation_count, filter->action);
+    filter->reason =
+        sound ? phorl_controller_reason(filter->controller) : "the row is empty or damaged";
     return true;
 }
 

@@ -1,4 +1,5 @@
-/* A controller fed with lines of CSV: first a header, then a row of measurements for each sample. */
+/* A controller fed with lines of CSV: first a header, then a row of measurements for each sample.
+ */
 #ifndef PHORL_RUN_FILTER_H
 #define PHORL_RUN_FILTER_H
 

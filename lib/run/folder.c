@@ -14,8 +14,9 @@
 
 enum { FORMAT_VERSION = 1 };
 
-static const char *const file_names[] = {"model.h5", "policy.h5", "log.h5", "plant.yaml",
-                                         "summary.json", "fit_curve.csv", "train_curve.csv"};
+static const char *const file_names[] = {"model.h5",       "policy.h5",    "log.h5",
+                                         "plant.yaml",     "summary.json", "fit_curve.csv",
+                                         "train_curve.csv"};
 
 typedef struct path {
     char text[PATH_MAX + 64]; /* a path that is cut short is still too long to open */
@@ -36,7 +37,8 @@ static bool exists(const char *folder, const char *name)
 
 static uint64_t run_fingerprint(const phorl_run *run)
 {
-    return phorl_hash(phorl_model_fingerprint(run->model), run->plant_text, strlen(run->plant_text));
+    return phorl_hash(phorl_model_fingerprint(run->model), run->plant_text,
+                      strlen(run->plant_text));
 }
 
 /* What a file holds besides the fingerprint of its run. */
@@ -93,12 +95,14 @@ static phorl_status read_fingerprint(const char *folder, const char *kind, uint6
     return phorl_archive_close(archive, error);
 }
 
-static phorl_status check_owner(const phorl_run *run, const char *folder, const char *kind, phorl_error *error)
+static phorl_status check_owner(const phorl_run *run, const char *folder, const char *kind,
+                                phorl_error *error)
 {
     uint64_t fingerprint = 0;
     PHORL_TRY(read_fingerprint(folder, kind, &fingerprint, error));
     if (fingerprint != run_fingerprint(run))
-        return PHORL_REFUSE(error, "%s/%s.h5 was made for another model or plant file", folder, kind);
+        return PHORL_REFUSE(error, "%s/%s.h5 was made for another model or plant file", folder,
+                            kind);
     return PHORL_OK;
 }
 
@@ -132,17 +136,20 @@ static phorl_status save_curve(const json_t *report, const char *folder, const c
             if (json_is_string(cell))
                 phorl_csv_write_text(draft.stream, json_string_value(cell));
             else
-                phorl_csv_write_number(draft.stream, json_is_number(cell) ? json_number_value(cell) : NAN);
+                phorl_csv_write_number(draft.stream,
+                                       json_is_number(cell) ? json_number_value(cell) : NAN);
             fputc(k + 1 < json_array_size(row) ? ',' : '\n', draft.stream);
         }
     }
     return phorl_draft_finish(&draft, PHORL_OK, error);
 }
 
-static phorl_status save_text(const char *text, const char *folder, const char *name, phorl_error *error)
+static phorl_status save_text(const char *text, const char *folder, const char *name,
+                              phorl_error *error)
 {
     path file = inside(folder, name);
-    return text ? phorl_file_write(file.text, text, strlen(text), error) : PHORL_OUT_OF_MEMORY(error);
+    return text ? phorl_file_write(file.text, text, strlen(text), error)
+                : PHORL_OUT_OF_MEMORY(error);
 }
 
 static phorl_status save_fit(const phorl_run *run, const char *folder, phorl_error *error)
@@ -173,8 +180,10 @@ static phorl_status set_policy_aside(const char *folder, phorl_error *error)
     phorl_arena scratch = {0};
     char *bytes = NULL, name[64];
     size_t size = 0;
-    phorl_status result = phorl_file_read(file.text, (size_t)status.st_size, &scratch, &bytes, &size, error);
-    snprintf(name, sizeof name, "earlier/policy-%08" PRIx32 ".h5", (uint32_t)(phorl_hash(1, bytes, size) >> 32));
+    phorl_status result =
+        phorl_file_read(file.text, (size_t)status.st_size, &scratch, &bytes, &size, error);
+    snprintf(name, sizeof name, "earlier/policy-%08" PRIx32 ".h5",
+             (uint32_t)(phorl_hash(1, bytes, size) >> 32));
     path copy = inside(folder, name);
     if (result == PHORL_OK)
         result = phorl_file_write(copy.text, bytes, size, error);
@@ -189,12 +198,14 @@ phorl_status phorl_check_folder_is_free(const char *folder, phorl_error *error)
         return PHORL_REFUSE(error, "%s is a file, and a run needs a folder", folder);
     for (int i = 0; i < PHORL_COUNT(file_names); i++)
         if (exists(folder, file_names[i]))
-            return PHORL_REFUSE(error, "%s already holds %s; choose another folder, or replace it with --force",
-                                folder, file_names[i]);
+            return PHORL_REFUSE(
+                error, "%s already holds %s; choose another folder, or replace it with --force",
+                folder, file_names[i]);
     return PHORL_OK;
 }
 
-phorl_status phorl_run_save(const phorl_run *run, const char *folder, bool replace, phorl_error *error)
+phorl_status phorl_run_save(const phorl_run *run, const char *folder, bool replace,
+                            phorl_error *error)
 {
     if (!*folder)
         return PHORL_REFUSE(error, "the folder's name is empty");
@@ -219,7 +230,8 @@ static phorl_status check_overrides(const char *const *overrides, phorl_error *e
 {
     for (; overrides && *overrides; overrides++)
         if (strncmp(*overrides, "policy.", 7) != 0 && strncmp(*overrides, "log.", 4) != 0)
-            return PHORL_REFUSE(error, "--set %s: a fitted run takes only policy and log settings", *overrides);
+            return PHORL_REFUSE(error, "--set %s: a fitted run takes only policy and log settings",
+                                *overrides);
     return PHORL_OK;
 }
 
@@ -237,13 +249,20 @@ static phorl_status read_plant_text(const char *folder, bool has_physics, phorl_
     phorl_archive_integer(archive, "physics/callback", 0, 1, &callback);
     PHORL_TRY(phorl_archive_close(archive, error));
     if (callback != has_physics)
-        return PHORL_REFUSE(error, callback ? "%s was fitted with physics in C, which must be bound again through the C API"
-                                            : "%s was not fitted with physics in C", folder);
+        return PHORL_REFUSE(
+            error,
+            callback
+                ? "%s was fitted with physics in C, which must be bound again through the C API"
+                : "%s was not fitted with physics in C",
+            folder);
     char *shown = NULL;
     size_t size = 0;
-    if (phorl_file_read(plant.text, PHORL_MAX_DOCUMENT_BYTES, scratch, &shown, &size, NULL) == PHORL_OK &&
+    if (phorl_file_read(plant.text, PHORL_MAX_DOCUMENT_BYTES, scratch, &shown, &size, NULL) ==
+            PHORL_OK &&
         strcmp(shown, *text) != 0)
-        return PHORL_REFUSE(error, "%s has changed since the fit; fit it into a new folder, or remove it", plant.text);
+        return PHORL_REFUSE(error,
+                            "%s has changed since the fit; fit it into a new folder, or remove it",
+                            plant.text);
     return PHORL_OK;
 }
 

@@ -11,7 +11,8 @@ phorl_status phorl_check_log(const phorl_plant *plant, const phorl_log *log, pho
     bool fits = log->width == plant->width;
     for (int column = 0; column < plant->width && fits; column++)
         fits = log->present[column] || plant->schema.columns[column].need != PHORL_COLUMN_REQUIRED;
-    return fits ? PHORL_OK : PHORL_REFUSE(error, "the log was not read for the plant '%s'", plant->name);
+    return fits ? PHORL_OK
+                : PHORL_REFUSE(error, "the log was not read for the plant '%s'", plant->name);
 }
 
 phorl_status phorl_log_read(const phorl_plant *plant, const char *const *paths, int count,
@@ -41,7 +42,8 @@ phorl_status phorl_log_create(const phorl_plant *plant, const char *const *names
                               const double *const *columns, int count, size_t rows, phorl_log **log,
                               phorl_error *error)
 {
-    const double *placed[PHORL_MAX_VARIABLES + 1] = {0}; /* the episodes follow the plant's columns */
+    const double *placed[PHORL_MAX_VARIABLES + 1] = {
+        0}; /* the episodes follow the plant's columns */
     *log = NULL;
     for (int i = 0; i < count; i++)
         PHORL_TRY(place_column(plant, names[i], columns[i], placed, error));
@@ -82,7 +84,8 @@ static phorl_status estimate_for_task(dataset *d, phorl_error *error)
 static phorl_status apply_task(dataset *d, bool keep_rewards, phorl_error *error)
 {
     const phorl_plant *plant = d->plant;
-    phorl_places places = phorl_list_places(d->log, d->log->segments, d->log->segment_count, 0, SIZE_MAX, &d->arena);
+    phorl_places places =
+        phorl_list_places(d->log, d->log->segments, d->log->segment_count, 0, SIZE_MAX, &d->arena);
     phorl_evaluator evaluator = phorl_evaluator_create(plant, &d->arena);
     phorl_binding binding = phorl_binding_create(&plant->task, &d->arena);
     phorl_track track = phorl_track_create(plant->width, plant->depth, 1, &d->arena);
@@ -91,15 +94,17 @@ static phorl_status apply_task(dataset *d, bool keep_rewards, phorl_error *error
     phorl_evaluator_use(&evaluator, d->model->coefficients);
     for (size_t tile = 0; tile < phorl_tile_count(places.count); tile++) {
         int lanes = phorl_load_tile(&track, d->log, places, tile, 1);
-        const double *const *task =
-            phorl_evaluate(&evaluator, &binding, phorl_track_at(&track, 0, 0), phorl_track_at(&track, 1, 0));
+        const double *const *task = phorl_evaluate(
+            &evaluator, &binding, phorl_track_at(&track, 0, 0), phorl_track_at(&track, 1, 0));
         for (int lane = 0; lane < lanes; lane++) {
             size_t row = places.at[tile * PHORL_TILE + (size_t)lane].row;
             d->trip_count += d->trips[row] = task[PHORL_TASK_STOP][lane] > 0;
             if (keep_rewards)
                 continue;
-            if (!isfinite(phorl_log_row(d->log, row)[plant->reward] = task[PHORL_TASK_REWARD][lane]))
-                return PHORL_REFUSE(error, "the reward is NaN or infinite at row %zu of the log", row + 1);
+            if (!isfinite(phorl_log_row(d->log, row)[plant->reward] =
+                              task[PHORL_TASK_REWARD][lane]))
+                return PHORL_REFUSE(error, "the reward is NaN or infinite at row %zu of the log",
+                                    row + 1);
         }
     }
     d->log->present[plant->reward] = true;
@@ -113,14 +118,16 @@ static phorl_status cut_at_trips(dataset *d, phorl_error *error)
     phorl_segment *pieces = PHORL_NEW(&d->arena, phorl_segment, log->segment_count + d->trip_count);
     PHORL_CHECK_MEMORY(&d->arena, error);
     size_t count = 0, episodes_added = 0;
-    for (const phorl_segment *whole = log->segments; whole < log->segments + log->segment_count; whole++) {
+    for (const phorl_segment *whole = log->segments; whole < log->segments + log->segment_count;
+         whole++) {
         phorl_segment rest = *whole;
         rest.episode += episodes_added;
         for (size_t row = whole->first; row + 1 < whole->first + whole->rows; row++) {
             if (!d->trips[row])
                 continue;
             size_t steps = row + 1 - rest.first;
-            pieces[count++] = (phorl_segment){rest.first, steps + 1, rest.episode, true, rest.start};
+            pieces[count++] =
+                (phorl_segment){rest.first, steps + 1, rest.episode, true, rest.start};
             rest = (phorl_segment){row + 1, rest.rows - steps, rest.episode + 1, rest.terminal, 0};
             episodes_added++;
         }
@@ -131,7 +138,8 @@ static phorl_status cut_at_trips(dataset *d, phorl_error *error)
     return PHORL_OK;
 }
 
-static phorl_status write_dataset(dataset *d, const phorl_log *log, const char *path, phorl_error *error)
+static phorl_status write_dataset(dataset *d, const phorl_log *log, const char *path,
+                                  phorl_error *error)
 {
     PHORL_TRY(phorl_log_copy(log, &d->log, error));
     phorl_fill_setpoints(d->plant, d->log);
@@ -170,7 +178,8 @@ json_t *phorl_log_report(const phorl_log *log)
         return json_deep_copy(log->account);
     size_t episodes = log->segment_count ? log->segments[log->segment_count - 1].episode + 1 : 0;
     return json_pack("{sI sI sI s[]}", "rows", (json_int_t)log->rows, "transitions",
-                     (json_int_t)phorl_log_transitions(log), "episodes", (json_int_t)episodes, "dropped");
+                     (json_int_t)phorl_log_transitions(log), "episodes", (json_int_t)episodes,
+                     "dropped");
 }
 
 char *phorl_log_summary(const phorl_log *log)

@@ -25,8 +25,9 @@ phorl_status phorl_run_keep_if_ok(phorl_status status, phorl_run **run)
     return status;
 }
 
-phorl_status phorl_run_create(const char *plant_text, const char *name, const char *const *overrides,
-                              const phorl_physics *physics, phorl_run **run, phorl_error *error)
+phorl_status phorl_run_create(const char *plant_text, const char *name,
+                              const char *const *overrides, const phorl_physics *physics,
+                              phorl_run **run, phorl_error *error)
 {
     phorl_arena arena = {0};
     if (!(*run = PHORL_NEW(&arena, phorl_run, 1)))
@@ -48,8 +49,8 @@ void phorl_run_free(phorl_run *run)
 }
 
 /* A log with the estimates that the model needs. `*copy` is NULL if the log will do as it is. */
-static phorl_status complete(const phorl_run *run, const phorl_log *log, const phorl_options *options,
-                             phorl_log **copy, phorl_error *error)
+static phorl_status complete(const phorl_run *run, const phorl_log *log,
+                             const phorl_options *options, phorl_log **copy, phorl_error *error)
 {
     PHORL_TRY(phorl_check_log(run->plant, log, error));
     if (run->plant->hidden_count > 0) {
@@ -94,7 +95,8 @@ phorl_status phorl_run_fit(const phorl_plant *plant, const phorl_log *log, const
 {
     PHORL_TRY(phorl_run_create(plant->resolved, plant->name, NULL,
                                plant->callback.step ? &plant->callback : NULL, run, error));
-    return phorl_run_keep_if_ok(fit(*run, plant, log, test, options ? options : &default_options, error), run);
+    return phorl_run_keep_if_ok(
+        fit(*run, plant, log, test, options ? options : &default_options, error), run);
 }
 
 phorl_status phorl_run_train(phorl_run *run, const phorl_options *options, phorl_error *error)
@@ -111,7 +113,8 @@ phorl_status phorl_run_train(phorl_run *run, const phorl_options *options, phorl
 }
 
 /* Gives each array that the prediction needs a place, and marks every row as not predicted. */
-static phorl_status prepare(phorl_prediction *out, size_t count, phorl_arena *arena, phorl_error *error)
+static phorl_status prepare(phorl_prediction *out, size_t count, phorl_arena *arena,
+                            phorl_error *error)
 {
     bool spread = out->sd || out->epistemic || out->aleatoric;
     double **arrays[] = {&out->mean, &out->epistemic, &out->aleatoric};
@@ -138,7 +141,8 @@ phorl_status phorl_run_predict(const phorl_run *run, const phorl_log *log, int h
     phorl_status status = complete(run, log, options, &copy, error);
     if (status == PHORL_OK)
         status = prepare(&out, count, &arena, error);
-    phorl_forecast_request request = {copy ? copy : log, log->segments, log->segment_count, horizon, warmup, false};
+    phorl_forecast_request request = {copy ? copy : log, log->segments, log->segment_count,
+                                      horizon,           warmup,        false};
     if (status == PHORL_OK)
         status = phorl_predict(run->model, &request, options, &out, error);
     for (size_t i = 0; i < count && out.sd && status == PHORL_OK; i++)
@@ -150,7 +154,9 @@ phorl_status phorl_run_predict(const phorl_run *run, const phorl_log *log, int h
 
 static phorl_status check_trained(const phorl_run *run, phorl_error *error)
 {
-    return run->policy ? PHORL_OK : PHORL_REFUSE(error, "the run has a model but no controller; train one first");
+    return run->policy
+               ? PHORL_OK
+               : PHORL_REFUSE(error, "the run has a model but no controller; train one first");
 }
 
 phorl_status phorl_run_evaluate(const phorl_run *run, const phorl_plant *process,
@@ -159,8 +165,8 @@ phorl_status phorl_run_evaluate(const phorl_run *run, const phorl_plant *process
     *summary = NULL;
     PHORL_TRY(check_trained(run, error));
     json_t *report = json_object();
-    phorl_status status = phorl_assess_closed_loop(run->model, run->policy, process,
-                                                   options ? options : &default_options, report, error);
+    phorl_status status = phorl_assess_closed_loop(
+        run->model, run->policy, process, options ? options : &default_options, report, error);
     if (status == PHORL_OK && !(*summary = phorl_json_text(report)))
         status = PHORL_OUT_OF_MEMORY(error);
     json_decref(report);
@@ -190,8 +196,8 @@ static json_t *without_curve(const json_t *report)
 
 char *phorl_run_summary(const phorl_run *run)
 {
-    json_t *summary = json_pack("{ss ss so so*}", "name", run->plant->name, "version", phorl_version(),
-                                "fit", without_curve(run->model->report), "train",
+    json_t *summary = json_pack("{ss ss so so*}", "name", run->plant->name, "version",
+                                phorl_version(), "fit", without_curve(run->model->report), "train",
                                 run->policy ? without_curve(run->policy->report) : NULL);
     char *text = phorl_json_text(summary);
     json_decref(summary);

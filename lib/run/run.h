@@ -15,8 +15,9 @@ struct phorl_run {
 };
 
 /* A run with a plant of its own, and a model that is not yet fitted. */
-phorl_status phorl_run_create(const char *plant_text, const char *name, const char *const *overrides,
-                              const phorl_physics *physics, phorl_run **run, phorl_error *error);
+phorl_status phorl_run_create(const char *plant_text, const char *name,
+                              const char *const *overrides, const phorl_physics *physics,
+                              phorl_run **run, phorl_error *error);
 
 /* Passes the status on, and frees the run unless it is PHORL_OK. */
 phorl_status phorl_run_keep_if_ok(phorl_status status, phorl_run **run);
