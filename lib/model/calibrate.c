@@ -11,6 +11,7 @@
 #include "model/observer.h"
 
 #include <gsl/gsl_blas.h>
+#include <gsl/gsl_linalg.h>
 #include <gsl/gsl_multifit_nlinear.h>
 
 enum { WINDOW = 64, MAX_WINDOWS = 128, MAX_SURPRISES = 1 << 16, MAX_ROUNDS = 6 };
@@ -150,6 +151,7 @@ static int residuals_for_gsl(const gsl_vector *x, void *context, gsl_vector *res
     move_to(p, p->workers, x->data);
     phorl_parallel_for(1, 1, residual_task, p);
     memcpy(residuals->data, p->workers->residuals, sizeof(double) * residual_count(p));
+    p->base_residuals = residuals->data;
     return GSL_SUCCESS;
 }
 
@@ -242,6 +244,17 @@ static void descend(gsl_multifit_nlinear_workspace *solver, int iterations)
     }
 }
 
+static void find_deviations(problem *p, const gsl_matrix *jacobian, double *covariance)
+{
+    size_t count = jacobian->size2;
+    gsl_matrix_view view = gsl_matrix_view_array(covariance, count, count);
+    gsl_blas_dsyrk(CblasLower, CblasTrans, 1, jacobian, 0, &view.matrix);
+    bool inverted = gsl_linalg_cholesky_decomp1(&view.matrix) == GSL_SUCCESS &&
+                    gsl_linalg_cholesky_invert(&view.matrix) == GSL_SUCCESS;
+    for (size_t i = 0; i < count; i++)
+        p->deviation[i] = inverted ? sqrt(covariance[i * count + i]) : INFINITY;
+}
+
 static phorl_status solve(problem *p, int iterations, phorl_arena *arena)
 {
     size_t count = (size_t)p->free_count;
@@ -257,15 +270,11 @@ static phorl_status solve(problem *p, int iterations, phorl_arena *arena)
         return PHORL_OUT_OF_MEMORY(p->fitting->error);
     gsl_multifit_nlinear_fdf functions = {residuals_for_gsl, jacobian_for_gsl,
                                           .n = residual_count(p), .p = count, .params = p};
-    p->base_residuals = solver->f->data;
     gsl_vector_view start = gsl_vector_view_array(p->point + p->first_free, count);
     gsl_multifit_nlinear_init(&start.vector, &functions, solver);
     descend(solver, iterations);
-    gsl_matrix_view inverse = gsl_matrix_view_array(covariance, count, count);
-    if (p->first_free < p->plant->parameter_count &&
-        gsl_multifit_nlinear_covar(solver->J, 0, &inverse.matrix) == 0)
-        for (size_t i = 0; i < count; i++)
-            p->deviation[i] = sqrt(covariance[i * count + i]);
+    if (p->first_free < p->plant->parameter_count)
+        find_deviations(p, solver->J, covariance);
     gsl_multifit_nlinear_free(solver);
     return PHORL_OK;
 }
