@@ -1,7 +1,7 @@
 #include "data/archive.h"
 
-#include "base/random.h"
 #include "data/excerpt.h"
+#include "data/seal.h"
 #include "data/store.h"
 
 #include <math.h>
@@ -47,16 +47,28 @@ static phorl_status check_identity(phorl_archive *archive, const char *kind, int
     return PHORL_OK;
 }
 
-static phorl_status begin(phorl_archive *archive, const char *path, bool writing, const char *kind,
-                          int version)
+static phorl_status begin_saving(phorl_archive *archive, const char *path, const char *kind,
+                                 int version)
+{
+    PHORL_TRY(phorl_store_create(&archive->store, path, &archive->failure));
+    archive->store.sealed = true;
+    phorl_status status = write_identity(archive, kind, version);
+    return status == PHORL_OK ? status
+                              : phorl_store_close(&archive->store, status, &archive->failure);
+}
+
+/* A file with no seal is opened only to say what it is. */
+static phorl_status begin_loading(phorl_archive *archive, const char *path, const char *kind,
+                                  int version)
 {
     phorl_error *error = &archive->failure;
-    path = phorl_arena_text(&archive->arena, "%s", path);
-    PHORL_CHECK_MEMORY(&archive->arena, error);
-    PHORL_TRY(writing ? phorl_store_create(&archive->store, path, error)
-                      : phorl_store_open(&archive->store, path, error));
-    phorl_status status =
-        writing ? write_identity(archive, kind, version) : check_identity(archive, kind, version);
+    phorl_seal seal = phorl_seal_check(path);
+    if (seal == PHORL_SEAL_BROKEN)
+        return PHORL_REFUSE(error, "%s is damaged: it does not match its checksum", path);
+    PHORL_TRY(phorl_store_open(&archive->store, path, error));
+    phorl_status status = check_identity(archive, kind, version);
+    if (status == PHORL_OK && seal == PHORL_SEAL_ABSENT)
+        status = PHORL_REFUSE(error, "%s is damaged: it was cut short or edited", path);
     return status == PHORL_OK ? status : phorl_store_close(&archive->store, status, error);
 }
 
@@ -74,10 +86,14 @@ static phorl_status make(const char *path, bool writing, const char *kind, int v
 {
     phorl_arena arena = {0};
     phorl_archive *made = PHORL_NEW(&arena, phorl_archive, 1);
+    path = phorl_arena_text(&arena, "%s", path);
     *archive = NULL;
-    PHORL_CHECK_MEMORY(&arena, error);
+    if (arena.failed) {
+        phorl_arena_free(&arena);
+        return PHORL_OUT_OF_MEMORY(error);
+    }
     made->arena = arena;
-    PHORL_QUIETLY(begin(made, path, writing, kind, version));
+    PHORL_QUIETLY((writing ? begin_saving : begin_loading)(made, path, kind, version));
     if (phorl_archive_failed(made))
         return release(made, error);
     *archive = made;
@@ -138,18 +154,6 @@ static void *take(phorl_archive *archive, phorl_arena *arena, size_t count, size
     return memory;
 }
 
-/* HDF5's own checksum passes a block that has turned to zeros, so each array has a hash too. */
-static void move_checked(phorl_archive *archive, const phorl_array *array, hid_t type, void *values)
-{
-    if (phorl_array_move(array, type, 0, array->rows, values, &archive->failure) != PHORL_OK)
-        return;
-    uint64_t hash = phorl_hash(1, values, array->rows * H5Tget_size(type)), stored = hash;
-    if (!phorl_store_number(&archive->store, array->id, "hash", H5T_NATIVE_UINT64, &stored))
-        phorl_store_fault(&archive->store, array->name, &archive->failure);
-    else if (stored != hash)
-        reject_because(archive, array->name, "does not match its checksum");
-}
-
 static void move_quietly(phorl_archive *archive, const char *name, hid_t type, size_t count,
                          void *values)
 {
@@ -162,7 +166,7 @@ static void move_quietly(phorl_archive *archive, const char *name, hid_t type, s
     if (status == PHORL_OK && (array.rows != count || array.columns != 1))
         reject_because(archive, name, "has the wrong size");
     else if (status == PHORL_OK)
-        move_checked(archive, &array, type, values);
+        phorl_array_move(&array, type, 0, count, values, error);
     phorl_array_close(&array, error->status, error);
 }
 

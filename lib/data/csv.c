@@ -27,7 +27,7 @@ phorl_status phorl_csv_start(phorl_csv *csv, const phorl_log_schema *schema, pho
 
 static bool is_blank(char c)
 {
-    return c == ' ' || c == '\t' || c == '\r' || c == '\n';
+    return (unsigned char)c <= ' ' && (c == ' ' || c == '\t' || c == '\r' || c == '\n');
 }
 
 static inline char *trim(char *cell, char *end)
@@ -54,25 +54,33 @@ static char *unquote(char *quote)
     return from + 1;
 }
 
-/* False if the line is not whole. */
-static bool split_cells(phorl_csv *csv, char *at)
+/* Cuts up the copy in csv->text, but searches the line itself: reading bytes that have just been
+ * written is slow. False if the line is not whole. */
+static bool split_cells(phorl_csv *csv, const char *line)
 {
-    const char separator = csv->separator;
-    for (bool more = true; more; at++) {
-        char *cell = at;
+    char *text = csv->text, **cells = csv->cells;
+    const char separator = csv->separator, *at = line;
+    int count = 0;
+    bool more = true;
+    for (; more && count <= PHORL_MOST_CELLS; at++) {
+        char *cell = text + (at - line);
         while (*at == ' ')
             at++;
-        if (*at == '"')
-            at = unquote(at);
-        if (!at || csv->count > PHORL_MOST_CELLS)
-            return false;
+        if (*at == '"') {
+            const char *after = unquote(text + (at - line));
+            if (!after)
+                break;
+            at = line + (after - text);
+        }
         at = strchrnul(at, separator);
         more = *at != '\0';
-        cell = csv->cells[csv->count++] = trim(cell, at);
-        if (*cell)
-            csv->filled = csv->count;
+        cells[count++] = trim(cell, text + (at - line));
     }
-    return true;
+    csv->count = count;
+    while (count > 0 && !*cells[count - 1])
+        count--;
+    csv->filled = count;
+    return !more;
 }
 
 phorl_csv_row phorl_csv_split(phorl_csv *csv, const char *line)
@@ -82,7 +90,10 @@ phorl_csv_row phorl_csv_split(phorl_csv *csv, const char *line)
         line += 3;
     csv->count = csv->filled = 0;
     size_t length = strlen(line);
-    if (length > PHORL_LONGEST_LINE || !split_cells(csv, memcpy(csv->text, line, length + 1)))
+    if (length > PHORL_LONGEST_LINE)
+        return PHORL_ROW_DAMAGED;
+    memcpy(csv->text, line, length + 1);
+    if (!split_cells(csv, line))
         return PHORL_ROW_DAMAGED;
     if (csv->filled == 0)
         return PHORL_ROW_EMPTY;

@@ -46,8 +46,10 @@ static double scale_exactly(uint64_t digits, int exponent)
 {
     if (exponent < -EXACT_POWERS || exponent > EXACT_POWERS)
         return NAN;
+    if (exponent == 0)
+        return (double)digits;
     if (digits > (uint64_t)1 << 53)
-        return exponent <= 0 ? divide_exactly(digits, -exponent) : NAN;
+        return exponent < 0 ? divide_exactly(digits, -exponent) : NAN;
     double whole = (double)(int64_t)digits;
     return exponent < 0 ? whole / powers_of_ten[-exponent] : whole * powers_of_ten[exponent];
 }

@@ -17,6 +17,7 @@ lib_sources += files(
   'log.c',
   'numbers.c',
   'read.c',
+  'seal.c',
   'segments.c',
   'split.c',
   'store.c',

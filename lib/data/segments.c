@@ -5,6 +5,15 @@
 #include <stdlib.h>
 #include <string.h>
 
+static bool has_bad_cell(const phorl_table *table, size_t row)
+{
+    const double *values = phorl_table_row(table, row);
+    bool bad = false;
+    for (int i = 0; i < table->schema->width; i++)
+        bad |= isnan(values[i]);
+    return bad;
+}
+
 /* Checks either the measurements or the action and reward, and counts each bad cell. */
 static bool check_cells(phorl_table *table, size_t row, bool spanning)
 {
@@ -26,11 +35,13 @@ static size_t mark_segments(phorl_table *table)
     size_t count = 0;
     for (size_t row = table->rows; row-- > 0;) {
         phorl_stamp *stamp = &table->stamps[row];
-        stamp->adrift = stamp->adrift || !check_cells(table, row, false);
+        bool flawed = has_bad_cell(table, row);
+        stamp->adrift = stamp->adrift || (flawed && !check_cells(table, row, false));
         if (stamp->adrift)
             continue;
         stamp->last = stamp->last || stamp->terminal || row + 1 == table->rows || stamp[1].adrift ||
-                      stamp[1].episode != stamp->episode || !check_cells(table, row, true);
+                      stamp[1].episode != stamp->episode ||
+                      (flawed && !check_cells(table, row, true));
         count += stamp->last;
     }
     return count;

@@ -1,6 +1,8 @@
 /* Files and attributes. */
 #include "data/store.h"
 
+#include "data/seal.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
@@ -86,7 +88,8 @@ phorl_status phorl_store_close(phorl_store *store, phorl_status status, phorl_er
         H5Fflush(store->file, H5F_SCOPE_LOCAL) < 0 ? -1 : H5Fget_file_image(store->file, NULL, 0);
     bool whole =
         H5Fclose(store->file) >= 0 && size > 0 && ftruncate(fileno(store->draft.stream), size) == 0;
-    if (status == PHORL_OK && !whole)
+    if (status == PHORL_OK &&
+        (!whole || (store->sealed && !phorl_seal_append(store->draft.temporary))))
         status = phorl_store_fault(store, "/", error);
     return phorl_draft_finish(&store->draft, status, error);
 }

@@ -22,6 +22,7 @@ typedef struct phorl_store {
     const char *path;
     hid_t file;
     bool writing;
+    bool sealed; /* set it to have a written file sealed when it is closed */
     phorl_draft draft;
     size_t promised; /* bytes that the arrays made so far may come to */
 } phorl_store;
