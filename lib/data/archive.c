@@ -274,11 +274,11 @@ static void move_present(phorl_archive *archive, const char *name, phorl_log *lo
 static void move_account(phorl_archive *archive, const char *name, phorl_log *log)
 {
     char *dumped = log->account ? json_dumps(log->account, JSON_COMPACT) : NULL;
-    const char *text = dumped;
+    const char *text = dumped ? dumped : "";
     phorl_archive_text(archive, name, &archive->arena, &text);
     if (!archive->store.writing && *text)
         log->account = json_loads(text, 0, NULL);
-    if ((text && *text) != json_is_object(log->account))
+    if ((*text != '\0') != json_is_object(log->account))
         phorl_archive_reject(archive, name);
     free(dumped);
 }
@@ -315,7 +315,9 @@ void phorl_archive_log(phorl_archive *archive, const char *name, int width, phor
 {
     if (!archive->store.writing)
         allocate_log(archive, name, width, log);
-    if (phorl_archive_failed(archive))
+    if (!*log)
+        reject_because(archive, name, "is missing");
+    if (!*log || phorl_archive_failed(archive))
         return;
     part buffer;
     move(archive, name_part(&buffer, name, "values"), H5T_NATIVE_DOUBLE,

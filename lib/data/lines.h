@@ -1,4 +1,7 @@
-/* A text file, a line at a time, in constant memory. */
+/* A text file, a line at a time, in constant memory.
+ *
+ * libcsv is not used: it lets one stray quote swallow the rest of a file, and its byte-by-byte
+ * parser alone takes most of the time that a whole read takes here. */
 #ifndef PHORL_DATA_LINES_H
 #define PHORL_DATA_LINES_H
 

@@ -85,7 +85,8 @@ static inline bool phorl_column_spans_interval(const phorl_column *column)
 }
 
 /* An unbroken stretch of sound rows. Each row but the last starts a transition. The last row's
- * action and reward are never needed; if the file has none, they repeat the row before. */
+ * action and reward are never needed; if they are missing or bad, they repeat the row before, or
+ * stay NaN in a segment of one row. */
 typedef struct phorl_segment {
     size_t first, rows;
     size_t episode; /* counted from 0 over all files; segments of one episode are adjacent */

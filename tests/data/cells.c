@@ -196,12 +196,14 @@ START_TEST(pairs_come_with_or_without_a_header)
 {
     static const char *const texts[] = {"1.125,-3\n2.5,4", "soc,ocv\n\n1.125,-3\n2.5,4\n\n",
                                         "\ufeff1,125;-3\r\n2,5;4\r\n", "x\ty\n1.125\t-3\t\n2.5\t4"};
+    const double expected[] = {1.125, -3, 2.5, 4};
     double *pairs = NULL;
     size_t count = 0;
     for (int i = 0; i < PHORL_COUNT(texts); i++) {
         ASSERT_OK(read_pairs(texts[i], &pairs, &count));
         ck_assert_uint_eq(count, 2);
-        ck_assert_mem_eq(pairs, ((double[]){1.125, -3, 2.5, 4}), 4 * sizeof(double));
+        for (int k = 0; k < 4; k++)
+            ASSERT_NEAR(pairs[k], expected[k], 0);
     }
     ASSERT_REFUSED(read_pairs("1,abc\n2,3\n", &pairs, &count), "t.csv:1: 'abc' is not a number");
     ASSERT_REFUSED(read_pairs("1,2\n2,3,4\n", &pairs, &count), "t.csv:2: expected two numbers");

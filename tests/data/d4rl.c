@@ -139,7 +139,8 @@ static void assert_stored(hid_t file, const char *name, const double *expected, 
     hid_t set = H5Dopen2(file, name, H5P_DEFAULT), space = H5Dget_space(set);
     ck_assert_int_eq(H5Sget_simple_extent_npoints(space), count);
     H5Dread(set, H5T_NATIVE_DOUBLE, H5S_ALL, H5S_ALL, H5P_DEFAULT, values);
-    ck_assert_mem_eq(values, expected, count * sizeof(double));
+    for (size_t i = 0; i < count; i++)
+        ASSERT_NEAR(values[i], expected[i], 0);
     H5Sclose(space);
     H5Dclose(set);
 }
