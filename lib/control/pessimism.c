@@ -30,8 +30,6 @@ static phorl_charge morel(const phorl_pessimism *pessimism, double stake, double
 
 phorl_charge phorl_pessimism_charge(const phorl_pessimism *pessimism, double stake, double doubt)
 {
-    if (pessimism->strength == 0)
-        return (phorl_charge){0};
     return pessimism->algorithm == PHORL_MOPO ? mopo(pessimism, doubt)
                                               : morel(pessimism, stake, doubt);
 }

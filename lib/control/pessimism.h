@@ -16,6 +16,13 @@ typedef struct phorl_charge {
     bool halts;         /* the episode enters the absorbing state */
 } phorl_charge;
 
+/* The steps between looks at the uncertainty. A look asks every member, and a sum of penalties is
+ * as well estimated from every few steps, but a halt must not be missed. */
+static inline int phorl_pessimism_stride(const phorl_pessimism *pessimism)
+{
+    return pessimism->algorithm == PHORL_MOPO ? 4 : 1;
+}
+
 /* `stake` is what an episode loses by halting. */
 phorl_charge phorl_pessimism_charge(const phorl_pessimism *pessimism, double stake, double doubt);
 

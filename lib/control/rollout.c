@@ -1,5 +1,7 @@
 #include "control/rollout.h"
 
+#include "base/statistics.h"
+
 #include <math.h>
 
 phorl_rollout phorl_rollout_create(const phorl_world *world, const phorl_policy *policy,
@@ -57,8 +59,7 @@ static void count_violations(const phorl_rollout *rollout, const phorl_objective
                              const double *const *task, int lane, phorl_outcome *outcome)
 {
     for (int k = PHORL_TASK_LIMITS; k < rollout->task.formula->output_count; k++)
-        outcome->violations[k - PHORL_TASK_LIMITS] +=
-            phorl_hazard(task[k][lane], objective->widths[k]).slope * objective->widths[k];
+        outcome->violations[k - PHORL_TASK_LIMITS] += phorl_clamp(1 + task[k][lane] / objective->widths[k], 0, 1);
 }
 
 static bool is_finite(const phorl_rollout *rollout, const double *const *task, int lane)
@@ -99,6 +100,7 @@ void phorl_rollout_forward(phorl_rollout *rollout, const phorl_objective *object
     int length = scene->truth.length;
     *outcome = (phorl_outcome){.violations = outcome->violations};
     memset(outcome->violations, 0, sizeof(double) * (size_t)rollout->world->plant->limit_count);
+    rollout->phase = (int)(draw.index % 64 / 3);
     rollout->world->start(rollout->work, draw, scene);
     for (int lane = 0; lane < PHORL_TILE; lane++)
         rollout->ends[lane] = length + 1;
@@ -112,13 +114,13 @@ void phorl_rollout_forward(phorl_rollout *rollout, const phorl_objective *object
         outcome->ended += rollout->ends[lane] <= length;
 }
 
-/* Cuts a lane's future off from its past. */
-static void forget(const phorl_rollout *rollout, int time, int lane)
+/* Scales what a lane's future says about its past; a factor of 0 cuts them apart. */
+static void shrink(const phorl_rollout *rollout, int time, int lane, double factor)
 {
     const phorl_track *adjoint = &rollout->adjoint;
     double *value = phorl_track_at(adjoint, time - adjoint->depth, 0) + lane;
-    for (int i = 0; i < (adjoint->depth + 2) * adjoint->width; i++)
-        value[i * PHORL_TILE] = 0;
+    for (int i = 0; i < (adjoint->depth + 2) * adjoint->width; i++, value += PHORL_TILE)
+        *value = factor > 0 ? *value * factor : 0;
 }
 
 /* Seeds one lane of the task's outputs, and returns the cost that they stand for. */
@@ -137,43 +139,79 @@ static double seed_task(const phorl_rollout *rollout, const phorl_objective *obj
 }
 
 static void seed_step(phorl_rollout *rollout, const phorl_objective *objective, int time,
-                      double *doubt_weights, phorl_outcome *outcome)
+                      phorl_outcome *outcome)
 {
-    const phorl_world *world = rollout->world;
     const double *const *task = phorl_rollout_task(rollout, time);
-    const double *doubt =
-        world->doubt ? world->doubt(rollout->work, phorl_track_at(&rollout->scene.truth, time, 0))
-                     : NULL;
     phorl_lanes_fill(rollout->seeds, 0, rollout->task.formula->output_count);
-    phorl_lanes_fill(doubt_weights, 0, 1);
-    for (int lane = 0; lane < PHORL_TILE; lane++) {
-        if (time >= rollout->ends[lane])
-            continue;
-        outcome->cost += seed_task(rollout, objective, task, lane);
-        if (!doubt)
-            continue;
-        phorl_charge charge =
-            phorl_pessimism_charge(&objective->pessimism, objective->stake, doubt[lane]);
-        if (charge.halts)
-            forget(rollout, time, lane);
-        doubt_weights[lane] = charge.slope;
-        outcome->cost += charge.cost;
-        outcome->doubt += doubt[lane];
-        outcome->halted += charge.halts;
+    for (int lane = 0; lane < PHORL_TILE; lane++)
+        if (time < rollout->ends[lane])
+            outcome->cost += seed_task(rollout, objective, task, lane);
+}
+
+static void charge_moves(const phorl_rollout *rollout, const phorl_objective *objective, int time,
+                         phorl_outcome *outcome)
+{
+    const phorl_plant *plant = rollout->world->plant;
+    const phorl_actuator *actuator = rollout->actor.policy->actuators;
+    ptrdiff_t before = phorl_offset(plant->width, 0, -1);
+    PHORL_FOR_SPAN (column, plant->actions) {
+        const double *moves = phorl_track_at(&rollout->scene.truth, time, column);
+        double *adjoint = phorl_track_at(&rollout->adjoint, time, column);
+        double half = (actuator->high - actuator->low) / 2;
+        double weight = half > 0 ? objective->smoothing / (half * half) : 0;
+        for (int lane = 0; lane < PHORL_TILE; lane++) {
+            double change = time < rollout->ends[lane] ? moves[lane] - moves[before + lane] : 0;
+            outcome->cost += weight * change * change;
+            adjoint[lane] += 2 * weight * change;
+            adjoint[before + lane] -= 2 * weight * change;
+        }
+        actuator++;
     }
 }
 
-/* One lane's NaN would otherwise reach every weight. */
-static void forget_broken_lanes(const phorl_rollout *rollout, int time)
+/* Gives the weights of the step's uncertainty, or NULL if this step is not looked at. */
+static const double *charge_doubt(phorl_rollout *rollout, const phorl_objective *objective, int time,
+                                  double *weights, phorl_outcome *outcome)
+{
+    const phorl_world *world = rollout->world;
+    int stride = phorl_pessimism_stride(&objective->pessimism);
+    if (!world->doubt || objective->pessimism.strength == 0 || (time + rollout->phase) % stride != 0)
+        return NULL;
+    const double *doubt = world->doubt(rollout->work, phorl_track_at(&rollout->scene.truth, time, 0));
+    for (int lane = 0; lane < PHORL_TILE; lane++) {
+        phorl_charge charge = {0};
+        if (time < rollout->ends[lane])
+            charge = phorl_pessimism_charge(&objective->pessimism, objective->stake, doubt[lane]);
+        if (charge.halts)
+            shrink(rollout, time, lane, 0);
+        weights[lane] = stride * charge.slope;
+        outcome->cost += stride * charge.cost;
+        outcome->halted += charge.halts;
+    }
+    return weights;
+}
+
+/* Where the loop is chaotic, adjoints grow without bound and say nothing. A lane's is cut back when
+ * its actions' pass the bound, and dropped if it is NaN, which would reach every weight. */
+static void restrain(const phorl_rollout *rollout, const phorl_objective *objective, int time,
+                     phorl_outcome *outcome)
 {
     const phorl_plant *plant = rollout->world->plant;
-    const double *adjoint = phorl_track_at(&rollout->adjoint, time, 0);
-    double sums[PHORL_TILE] = {0};
-    for (int column = 0; column < plant->inputs.first; column++)
-        phorl_lanes_add(sums, adjoint + column * PHORL_TILE, 1);
-    for (int lane = 0; lane < PHORL_TILE; lane++)
-        if (time >= rollout->ends[lane] || !(fabs(sums[lane]) < 1e30))
-            forget(rollout, time, lane);
+    const phorl_actuator *actuator = rollout->actor.policy->actuators;
+    double sizes[PHORL_TILE] = {0};
+    PHORL_FOR_SPAN (column, plant->actions) {
+        const double *adjoint = phorl_track_at(&rollout->adjoint, time, column);
+        for (int lane = 0; lane < PHORL_TILE; lane++)
+            sizes[lane] += fabs(adjoint[lane]) * (actuator->high - actuator->low);
+        actuator++;
+    }
+    for (int lane = 0; lane < PHORL_TILE; lane++) {
+        if (time >= rollout->ends[lane] || !(sizes[lane] < 1e30))
+            shrink(rollout, time, lane, sizes[lane] = 0);
+        else if (sizes[lane] > objective->adjoint_bound)
+            shrink(rollout, time, lane, objective->adjoint_bound / sizes[lane]);
+        outcome->adjoint_size += fmin(sizes[lane], objective->adjoint_bound);
+    }
 }
 
 void phorl_rollout_backward(phorl_rollout *rollout, const phorl_objective *objective, int learning,
@@ -183,13 +221,15 @@ void phorl_rollout_backward(phorl_rollout *rollout, const phorl_objective *objec
     phorl_track_clear(&rollout->adjoint);
     for (int time = scene->truth.length - 1; time >= 0; time--) {
         const double *truth = phorl_track_at(&scene->truth, time, 0);
-        double *adjoint = phorl_track_at(&rollout->adjoint, time, 0), doubt_weights[PHORL_TILE];
-        seed_step(rollout, objective, time, doubt_weights, outcome);
+        double *adjoint = phorl_track_at(&rollout->adjoint, time, 0), weights[PHORL_TILE];
+        const double *doubt_weights = charge_doubt(rollout, objective, time, weights, outcome);
+        seed_step(rollout, objective, time, outcome);
+        charge_moves(rollout, objective, time, outcome);
         phorl_evaluate_adjoint(&rollout->evaluator, &rollout->task, truth,
                                phorl_track_at(&scene->truth, time + 1, 0), rollout->seeds, adjoint,
                                phorl_track_at(&rollout->adjoint, time + 1, 0));
         rollout->world->adjoint(rollout->work, time, truth, doubt_weights, adjoint);
-        forget_broken_lanes(rollout, time);
+        restrain(rollout, objective, time, outcome);
         phorl_actor_adjoint(&rollout->actor, phorl_track_at(&scene->seen, time, 0), adjoint,
                             time < learning ? gradient : NULL);
     }

@@ -13,18 +13,21 @@
 
 typedef struct phorl_objective {
     double reward_spread; /* the unit of costs */
+    double smoothing;     /* the cost of moving an action by half of its range, squared */
     double halting_reward;
     double stake;   /* the cost of halting for good */
     double *widths; /* [task outputs] over which an excess begins to cost */
     double *prices; /* [task outputs] of the stop and the limits */
     double *bounds; /* [states][2] beyond these, a state has run away */
+    double adjoint_bound; /* on the cost of moving every action across its range */
     phorl_pessimism pessimism;
 } phorl_objective;
 
 /* Sums over a tile's episodes. */
 typedef struct phorl_outcome {
     double returns[PHORL_TILE];
-    double steps, ended, halted, doubt;
+    double steps, ended, halted;
+    double adjoint_size; /* as the bound measures it */
     double cost; /* what the gradient is of; only after the backward pass */
     double
         *violations; /* [limits] smoothed counts of the steps outside, after a third of the way */
@@ -41,6 +44,7 @@ typedef struct phorl_rollout {
     phorl_binding task;
     double *seeds;        /* [task outputs][PHORL_TILE] */
     int ends[PHORL_TILE]; /* the steps that each episode lasted */
+    int phase;            /* of the looks at the uncertainty */
 } phorl_rollout;
 
 /* `coefficients` are the plant's, for the task. The caller checks the arena for failure. */

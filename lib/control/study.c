@@ -94,7 +94,10 @@ static void scale_finely(const study *s)
             phorl_tally_add(&tally, s->moves.rows[row * (size_t)s->moves.width + (size_t)i]);
         double spread = phorl_tally_sd(&tally);
         if (feature->minus_column >= 0 && spread > 0)
-            feature->gain /= fmax(spread, 0.01);
+            feature->gain /= fmax(spread, getenv("CH")?atof(getenv("CH")):0.3);
+        int action = feature->column - policy->plant->actions.first;
+        if (action >= 0 && action < policy->plant->actions.count && !getenv("NOLAG"))
+            feature->gain = fmin(feature->gain, 2 / (policy->actuators[action].high - policy->actuators[action].low));
         if (feature->column >= policy->plant->inputs.first && spread == 0)
             feature->gain = 0;
     }
@@ -129,9 +132,10 @@ static void set_objective(const study *s, phorl_objective *objective)
     objective->halting_reward = reward->low - objective->reward_spread;
     objective->stake =
         HALTED_STEPS * (reward->mean - objective->halting_reward) / objective->reward_spread;
+    objective->adjoint_bound = INFINITY;
     objective->prices[PHORL_TASK_STOP] = objective->stake;
     for (int k = PHORL_TASK_STOP; k < plant->task.output_count; k++)
-        objective->widths[k] = 0.05 * spread_of(&s->task[k]);
+        objective->widths[k] = 0.15 * spread_of(&s->task[k]);
     PHORL_FOR_SPAN (state, plant->states) {
         double reach = 1e4 * spread_of(&s->columns[state]);
         objective->bounds[2 * state] = s->columns[state].mean - reach;

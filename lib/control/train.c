@@ -5,7 +5,7 @@
 #include "control/gradient.h"
 #include "control/imagination.h"
 
-enum { UPDATES = 200 };
+enum { UPDATES = 150 };
 
 static bool physics_reads(const phorl_plant *plant, int column)
 {

@@ -28,9 +28,10 @@ typedef struct phorl_world {
     void (*demonstrate)(void *work, phorl_draw draw, const phorl_scene *scene, int *steps);
     void (*start)(void *work, phorl_draw draw, const phorl_scene *scene);
     void (*step)(void *work, int time, double *truth, double *seen);
-    /* The step's uncertainty in each lane, or NULL if the world has none. Precedes `adjoint`. */
+    /* The step's uncertainty in each lane. The function is NULL if the world has none. */
     const double *(*doubt)(void *work, const double *truth);
-    /* Adds the step's adjoint, and `weights` [PHORL_TILE] times that of its uncertainty. */
+    /* Adds the step's adjoint, and `weights` [PHORL_TILE] times that of its uncertainty. The
+     * weights are NULL unless `doubt` was just asked. */
     void (*adjoint)(void *work, int time, const double *truth, const double *weights,
                     double *adjoint);
 } phorl_world;

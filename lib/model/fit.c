@@ -1,6 +1,7 @@
 #include "model/fitting.h"
 
 #include "base/json.h"
+#include "model/predict.h"
 
 enum { FEWEST_TRANSITIONS = 20 };
 
@@ -58,6 +59,17 @@ static void note_constants(const phorl_fitting *fitting)
     }
 }
 
+/* A bootstrap of blocks. Sensor noise cancels between neighbouring transitions, and drift does not:
+ * drawing single rows would overstate the doubt from the first, and understate the second's. */
+static void draw_sample(uint32_t *sample, size_t count, phorl_random random)
+{
+    size_t block = PHORL_MIN(count / 64 + 1, 64), first = 0;
+    for (size_t i = 0; i < count; i++) {
+        first = i % block == 0 ? phorl_random_below(&random, count) : first;
+        sample[i] = (uint32_t)((first + i % block) % count);
+    }
+}
+
 static phorl_status prepare_lessons(const phorl_fitting *fitting, phorl_lesson *lessons)
 {
     const phorl_model *model = fitting->model;
@@ -77,9 +89,7 @@ static phorl_status prepare_lessons(const phorl_fitting *fitting, phorl_lesson *
         }
         lesson->sample = PHORL_NEW(arena, uint32_t, train.count);
         PHORL_CHECK_MEMORY(arena, fitting->error);
-        phorl_random random = phorl_random_stream(model->seed, "bootstrap", (uint64_t)member);
-        for (size_t i = 0; i < train.count; i++)
-            lesson->sample[i] = (uint32_t)phorl_random_below(&random, train.count);
+        draw_sample(lesson->sample, train.count, phorl_random_stream(model->seed, "bootstrap", (uint64_t)member));
     }
     return PHORL_OK;
 }
@@ -94,22 +104,6 @@ static void record_range(const phorl_model *model, const phorl_examples *example
         }
 }
 
-/* Far from the data, the members differ by about the size of what the linear map left. */
-static void spread_offsets(const phorl_model *model)
-{
-    phorl_random random = phorl_random_stream(model->seed, "offsets", 0);
-    for (int target = 0; target < model->targets; target++) {
-        double draws[PHORL_MAX_MEMBERS];
-        phorl_tally tally = {0};
-        for (int member = 0; member < model->members; member++)
-            phorl_tally_add(&tally, draws[member] = phorl_random_normal(&random));
-        for (int member = 0; member < model->members; member++)
-            phorl_member_offsets(model, member)[target] =
-                (float)(PHORL_REMAINDER_SIZE * (draws[member] - tally.mean) /
-                        phorl_tally_sd(&tally));
-    }
-}
-
 static phorl_status fit_ensemble(phorl_fitting *fitting)
 {
     phorl_model *model = fitting->model;
@@ -121,9 +115,23 @@ static phorl_status fit_ensemble(phorl_fitting *fitting)
     PHORL_TRY(phorl_standardise(fitting, model));
     PHORL_TRY(prepare_lessons(fitting, lessons));
     record_range(model, &lessons->train);
-    spread_offsets(model);
     PHORL_TRY(phorl_fit_linear(fitting, lessons));
-    return phorl_train_residual(fitting, lessons);
+    PHORL_TRY(phorl_train_residual(fitting, lessons));
+    return model->plant->model.epochs == PHORL_AUTO ? phorl_prune_residual(fitting) : PHORL_OK;
+}
+
+static phorl_status report(const phorl_fitting *fitting)
+{
+    const phorl_model *model = fitting->model;
+    const phorl_split *split = &fitting->split;
+    size_t train = phorl_count_places(fitting->log, split->train, split->train_count, model->depth);
+    size_t held = phorl_count_places(fitting->log, split->held, split->held_count, model->depth);
+    json_object_update_new(model->report,
+        json_pack("{si si s{sisi} s{sIsI}}", "members", model->members, "substeps", model->substeps,
+                  "history", "states", model->history.states, "moves", model->history.moves,
+                  "transitions", "train", (json_int_t)train, "held_out", (json_int_t)held));
+    return phorl_score(model, fitting->log, split->held, split->held_count, fitting->options,
+                       phorl_json_enter(model->report, "held_out"), fitting->error);
 }
 
 static phorl_status fit(phorl_fitting *fitting)
@@ -139,7 +147,8 @@ static phorl_status fit(phorl_fitting *fitting)
     note_constants(fitting);
     PHORL_TRY(phorl_calibrate(fitting));
     PHORL_TRY(fit_ensemble(fitting));
-    return phorl_finish_fit(fitting);
+    PHORL_TRY(phorl_measure_uncertainty(fitting));
+    return report(fitting);
 }
 
 phorl_status phorl_model_fit(phorl_model *model, phorl_log *log, const phorl_options *options,

@@ -49,7 +49,10 @@ phorl_status phorl_fit_linear(const phorl_fitting *fitting, const phorl_lesson *
 /* residual.c */
 phorl_status phorl_train_residual(const phorl_fitting *fitting, const phorl_lesson *lessons);
 
-/* score.c: the noise, the threshold, and the errors on the held-out pieces. */
-phorl_status phorl_finish_fit(const phorl_fitting *fitting);
+/* prune.c */
+phorl_status phorl_prune_residual(const phorl_fitting *fitting);
+
+/* uncertainty.c: the noise, the offsets and the threshold. */
+phorl_status phorl_measure_uncertainty(const phorl_fitting *fitting);
 
 #endif

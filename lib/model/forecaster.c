@@ -286,19 +286,29 @@ static void look_adjoint(const phorl_model *model, phorl_viewpoint *view, const 
     memset(view->gate_adjoint, 0, sizeof(float) * PHORL_TILE);
 }
 
+static void step_adjoint(phorl_forecaster *forecaster, int member, const double *now, double *adjoint)
+{
+    phorl_viewpoint *view = viewpoint_of(forecaster, member);
+    look(forecaster->model, view, now);
+    opine(forecaster, member, true);
+    phorl_lanes_fill(forecaster->residual_adjoint, 0, forecaster->model->targets);
+    seed_from_step(forecaster, member, adjoint);
+    opine_adjoint(forecaster, member);
+    look_adjoint(forecaster->model, view, now, adjoint);
+}
+
 void phorl_forecaster_adjoint(phorl_forecaster *forecaster, int member, const double *now,
                               const double *weights, double *adjoint)
 {
     const phorl_model *model = forecaster->model;
-    double shares[PHORL_TILE];
-    bool any = false;
-    for (int lane = 0; lane < PHORL_TILE; lane++) {
-        shares[lane] = weights[lane] / forecaster->disagreement[lane];
-        any |= weights[lane] != 0;
+    if (!weights) {
+        step_adjoint(forecaster, member, now, adjoint);
+        return;
     }
+    double shares[PHORL_TILE];
+    for (int lane = 0; lane < PHORL_TILE; lane++)
+        shares[lane] = weights[lane] / forecaster->disagreement[lane];
     for (int other = 0; other < model->members; other++) {
-        if (other != member && !any)
-            continue;
         seed_from_disagreement(forecaster, other, shares);
         if (other == member)
             seed_from_step(forecaster, member, adjoint);

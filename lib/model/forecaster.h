@@ -51,8 +51,9 @@ const float *phorl_forecaster_variance(phorl_forecaster *forecaster, int member)
 /* Asks every member about the step from `now`, for the mean and the disagreement. */
 void phorl_forecaster_consult(phorl_forecaster *forecaster, const double *now);
 
-/* Follows a consultation. `adjoint` is the current row of the adjoint track. Adds the adjoint of
- * one member's step, and `weights` [PHORL_TILE] times that of the disagreement. */
+/* Adds the adjoint of one member's step; `adjoint` is the current row of the adjoint track. After a
+ * consultation, `weights` [PHORL_TILE] times the disagreement's adjoint is added too; otherwise
+ * they are NULL. */
 void phorl_forecaster_adjoint(phorl_forecaster *forecaster, int member, const double *now,
                               const double *weights, double *adjoint);
 

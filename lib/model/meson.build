@@ -10,8 +10,10 @@ lib_sources += files(
   'model.c',
   'observer.c',
   'predict.c',
+  'prune.c',
   'regression.c',
   'residual.c',
   'score.c',
   'survey.c',
+  'uncertainty.c',
 )

@@ -204,7 +204,7 @@ phorl_status phorl_predict(const phorl_model *model, const phorl_forecast_reques
 {
     phorl_arena arena = {0};
     job j = {model, request->log, prediction, options->seed,
-             .members = request->physics_alone ? 0 : model->members};
+             .members = request->predictor == PHORL_BY_PHYSICS ? 0 : model->members};
     phorl_status status = run_job(&j, request, options->threads, &arena, error);
     phorl_arena_free(&arena);
     return status;

@@ -1,15 +1,10 @@
 #include "model/regression.h"
 
+#include "base/lapack.h"
+
 #include <cblas.h>
 #include <math.h>
 #include <string.h>
-
-/* OpenBLAS has no header for its LAPACK. Its matrices are column-major, which makes no difference
- * to a symmetric one; the last arguments are the lengths of the texts. */
-void dposv_(const char *triangle, const int *order, const int *sides, double *matrix,
-            const int *stride, double *side, const int *side_stride, int *info, size_t length);
-void dtrtri_(const char *triangle, const char *diagonal, const int *order, double *matrix,
-             const int *stride, int *info, size_t length, size_t diagonal_length);
 
 phorl_gram phorl_gram_create(const phorl_examples *examples, const uint32_t *sample, size_t count,
                              phorl_arena *arena)

@@ -1,1 +1,1 @@
-lib_sources += files('adam.c', 'dual.c', 'dual_network.c', 'dual_review.c')
+lib_sources += files('adam.c', 'soap.c', 'dual.c', 'dual_network.c', 'dual_review.c')
