@@ -1,5 +1,7 @@
 #include "expr/derive.h"
 
+#include <float.h>
+
 static phorl_expr times(phorl_graph *graph, phorl_expr a, phorl_expr b)
 {
     return phorl_binary(graph, PHORL_OP_MULTIPLY, a, b);
@@ -26,13 +28,21 @@ static phorl_expr chosen(phorl_graph *graph, phorl_expr first_is_chosen, int k)
     return k == 0 ? first_is_chosen : phorl_unary(graph, PHORL_OP_NOT, first_is_chosen);
 }
 
+/* A root's slope is infinite at zero, where one empty tank would ruin a whole gradient. */
+static phorl_expr level_at_zero(phorl_graph *graph, phorl_expr base, phorl_expr slope)
+{
+    return phorl_select(graph, base, slope, PHORL_ZERO);
+}
+
 static phorl_expr power_slope(phorl_graph *graph, phorl_expr result, phorl_expr base,
                               phorl_expr exponent, int k)
 {
     if (k == 1)
         return phorl_binary(graph, PHORL_OP_CHAIN, result, phorl_unary(graph, PHORL_OP_LOG, base));
     phorl_expr lower = minus(graph, exponent, PHORL_ONE);
-    return times(graph, exponent, phorl_binary(graph, PHORL_OP_POWER, base, lower));
+    phorl_expr slope = times(graph, exponent, phorl_binary(graph, PHORL_OP_POWER, base, lower));
+    phorl_expr is_root = phorl_binary(graph, PHORL_OP_LESS, exponent, PHORL_ONE);
+    return phorl_select(graph, is_root, level_at_zero(graph, base, slope), slope);
 }
 
 /* The slope of a node with respect to its operand `k`. */
@@ -67,9 +77,8 @@ static phorl_expr slope(phorl_graph *graph, phorl_expr result, int k)
         return k == 0 ? PHORL_ZERO : chosen(graph, phorl_unary(graph, PHORL_OP_NOT, a), 2 - k);
     case PHORL_OP_ABS:
         return phorl_unary(graph, PHORL_OP_SIGN, a);
-    case PHORL_OP_SQRT: /* an empty tank would have an infinite slope, and ruin a whole gradient */
-        return phorl_select(graph, result, over(graph, phorl_constant(graph, 0.5), result),
-                            PHORL_ZERO);
+    case PHORL_OP_SQRT:
+        return level_at_zero(graph, a, over(graph, phorl_constant(graph, 0.5), result));
     case PHORL_OP_EXP:
         return result;
     case PHORL_OP_LOG:
@@ -125,12 +134,20 @@ phorl_expr phorl_derivative(phorl_graph *graph, phorl_expr expr, phorl_expr by)
 
 enum { NO_CONDITION = -1 };
 
+/* Turns a tie into a failure, and changes no other sign. */
+static phorl_expr strictly(phorl_graph *graph, phorl_expr excess)
+{
+    return phorl_binary(graph, PHORL_OP_ADD, excess, phorl_constant(graph, DBL_MIN));
+}
+
 /* `inner` holds the excesses of the node's operands. */
 static phorl_expr excess_of(phorl_graph *graph, const phorl_node *node, const phorl_expr *inner)
 {
     if (node->kind != PHORL_NODE_OPERATION)
         return NO_CONDITION;
-    if (node->op == PHORL_OP_LESS || node->op == PHORL_OP_LESS_EQUAL)
+    if (node->op == PHORL_OP_LESS)
+        return strictly(graph, minus(graph, node->operand[0], node->operand[1]));
+    if (node->op == PHORL_OP_LESS_EQUAL)
         return minus(graph, node->operand[0], node->operand[1]);
     if (node->op == PHORL_OP_EQUAL)
         return phorl_unary(graph, PHORL_OP_ABS, minus(graph, node->operand[0], node->operand[1]));
@@ -139,7 +156,7 @@ static phorl_expr excess_of(phorl_graph *graph, const phorl_node *node, const ph
     if (node->op == PHORL_OP_AND || node->op == PHORL_OP_OR)
         return phorl_binary(graph, node->op == PHORL_OP_AND ? PHORL_OP_MAX : PHORL_OP_MIN, inner[0],
                             inner[1]);
-    return node->op == PHORL_OP_NOT ? negative(graph, inner[0]) : NO_CONDITION;
+    return node->op == PHORL_OP_NOT ? strictly(graph, negative(graph, inner[0])) : NO_CONDITION;
 }
 
 bool phorl_excess(phorl_graph *graph, phorl_expr condition, phorl_expr *excess)

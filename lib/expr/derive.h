@@ -10,8 +10,9 @@ void phorl_pull_back(phorl_graph *graph, const phorl_expr *outputs, const phorl_
 
 phorl_expr phorl_derivative(phorl_graph *graph, phorl_expr expr, phorl_expr by);
 
-/* By how much a condition fails: negative where it holds with room to spare, so `a <= b` gives
- * a - b. False if the expression is not made of comparisons, `and`, `or` and `not`. */
+/* By how much a condition fails, so `a <= b` gives a - b. It is positive exactly where the
+ * condition fails, ties included. False if the expression is not made of comparisons, `and`, `or`
+ * and `not`. */
 bool phorl_excess(phorl_graph *graph, phorl_expr condition, phorl_expr *excess);
 
 #endif

@@ -34,7 +34,8 @@ static bool grow(phorl_graph *graph)
         nodes[i] = graph->nodes[i];
         places[i] = graph->places[i];
     }
-    *graph = (phorl_graph){graph->arena, false, graph->count, capacity, nodes, buckets, places};
+    *graph = (phorl_graph){graph->arena, false,   graph->count, capacity,
+                           nodes,        buckets, places,       graph->visits};
     for (int i = 0; i < graph->count; i++)
         *find_bucket(graph, &nodes[i]) = i + 1;
     return true;
@@ -68,6 +69,11 @@ phorl_status phorl_graph_status(const phorl_graph *graph, phorl_error *error)
         return PHORL_REFUSE(error,
                             "the expressions and their derivatives pass the limit of %d terms",
                             PHORL_MAX_NODES);
+    if (graph->visits > PHORL_MAX_VISITS)
+        return PHORL_REFUSE(error,
+                            "the expressions, counted again at each lag and each use, pass the "
+                            "limit of %d terms",
+                            PHORL_MAX_VISITS);
     return graph->failed || graph->arena->failed ? PHORL_OUT_OF_MEMORY(error) : PHORL_OK;
 }
 
@@ -182,7 +188,7 @@ phorl_walk phorl_graph_walk(phorl_graph *graph, const phorl_expr *roots, int cou
                             phorl_arena *scratch)
 {
     phorl_walk walk = {0}, stack = {0};
-    bool room = true;
+    bool room = !graph->failed;
     for (int root = 0; root < count && room; root++) {
         room = walked(graph, &walk, roots[root]) || push(&stack, roots[root], scratch);
         while (room && stack.count > 0) {
@@ -200,8 +206,9 @@ phorl_walk phorl_graph_walk(phorl_graph *graph, const phorl_expr *roots, int cou
             }
         }
     }
-    graph->failed |= !room;
-    return room ? walk : (phorl_walk){0};
+    graph->visits += walk.count;
+    graph->failed = !room || graph->visits > PHORL_MAX_VISITS;
+    return graph->failed ? (phorl_walk){0} : walk;
 }
 
 static phorl_expr rebuild(phorl_graph *graph, const phorl_node *node)

@@ -1,6 +1,6 @@
 /* Expressions, as nodes of one graph in which equal subexpressions are the same node.
  *
- * Building never fails on the spot: when memory or the node limit runs out, `failed` is set and
+ * Building never fails on the spot: when memory or a limit runs out, `failed` is set and
  * every new expression is zero. Check with phorl_graph_status before using the result. */
 #ifndef PHORL_EXPR_GRAPH_H
 #define PHORL_EXPR_GRAPH_H
@@ -13,6 +13,9 @@ typedef int phorl_expr;
 
 enum { PHORL_ZERO, PHORL_ONE };
 enum { PHORL_MAX_OPERANDS = 8, PHORL_MAX_NODES = 1 << 19 };
+
+/* Each lag of a long expression walks all of it, so a short text could ask for hours of work. */
+enum { PHORL_MAX_VISITS = 1 << 24 };
 
 typedef enum phorl_node_kind {
     PHORL_NODE_CONSTANT,
@@ -52,6 +55,7 @@ typedef struct phorl_graph {
     phorl_node *nodes; /* [capacity]; moves as the graph grows */
     int *buckets;      /* [2 * capacity] a node's position plus one */
     int *places;       /* [capacity] a node's place in the latest walk */
+    int visits;        /* nodes in all walks so far */
 } phorl_graph;
 
 phorl_status phorl_graph_init(phorl_graph *graph, phorl_arena *arena, phorl_error *error);
@@ -72,7 +76,7 @@ static inline bool phorl_is_constant(const phorl_graph *graph, phorl_expr expr)
 }
 
 /* The nodes that some expressions depend on, operands first. Until the next walk of the same
- * graph, `graph->places` gives each one's place in it. A zeroed walk is an empty one. */
+ * graph, `graph->places` gives each one's place in it. A failed graph's walks are empty. */
 typedef struct phorl_walk {
     int count, capacity;
     phorl_expr *nodes;

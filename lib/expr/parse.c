@@ -2,7 +2,7 @@
  * or, and, not, comparisons, + and -, * and /, a sign, ^, a lag. */
 #include "expr/parse.h"
 
-#include <limits.h>
+#include <ctype.h>
 #include <math.h>
 #include <string.h>
 
@@ -89,8 +89,15 @@ static phorl_status unexpected(parser *p, const char *wanted)
         return PHORL_REFUSE(p->error, "expected %s, but the expression ends here", wanted);
     if (*p->at == '=')
         return PHORL_REFUSE(p->error, "expected %s, but found '='; to compare, write '=='", wanted);
-    return PHORL_REFUSE(p->error, "expected %s, but found '%.*s'", wanted,
-                        (int)PHORL_MIN(strcspn(p->at, " \t\r\n"), 40), p->at);
+    if (!isascii(*p->at))
+        return PHORL_REFUSE(p->error,
+                            "expected %s, but found a character outside ASCII; if it looks "
+                            "like a sign or a space, type it again",
+                            wanted);
+    int length = 1;
+    while (length < 40 && isascii(p->at[length]) && isgraph(p->at[length]))
+        length++;
+    return PHORL_REFUSE(p->error, "expected %s, but found '%.*s'", wanted, length, p->at);
 }
 
 static phorl_status parse_or(parser *p, phorl_expr *expr);
@@ -106,26 +113,26 @@ static phorl_status parse_number(parser *p, phorl_expr *expr)
     return PHORL_OK;
 }
 
-static phorl_status parse_text(parser *p, char text[static PATH_MAX])
+static phorl_status parse_text(parser *p, phorl_mention *mention)
 {
     const char *end = strchr(p->at + 1, *p->at);
-    if (!end || end - p->at > PATH_MAX)
+    if (!end)
         return PHORL_REFUSE(p->error, "this quote is not closed");
-    size_t length = (size_t)(end - p->at - 1);
-    memcpy(text, p->at + 1, length);
-    text[length] = '\0';
-    advance(p, length + 2);
+    if (mention->text)
+        return PHORL_REFUSE(p->error, "a function takes at most one quoted text");
+    mention->text = p->at + 1;
+    mention->text_length = (int)(end - mention->text);
+    advance(p, (size_t)mention->text_length + 2);
     return PHORL_OK;
 }
 
-static phorl_status parse_arguments(parser *p, phorl_mention *mention, char text[static PATH_MAX])
+static phorl_status parse_arguments(parser *p, phorl_mention *mention)
 {
     if (accept(p, ")"))
         return PHORL_OK;
     do {
         if (*p->at == '"' || *p->at == '\'') {
-            PHORL_TRY(parse_text(p, text));
-            mention->text = text;
+            PHORL_TRY(parse_text(p, mention));
         } else if (mention->count == PHORL_MAX_OPERANDS) {
             return PHORL_REFUSE(p->error, "a function takes at most %d arguments",
                                 PHORL_MAX_OPERANDS);
@@ -164,12 +171,12 @@ static phorl_status parse_mention(parser *p, phorl_expr *expr)
     size_t length = name_length(start);
     if (length > PHORL_MAX_NAME)
         return PHORL_REFUSE(p->error, "a name has at most %d letters", PHORL_MAX_NAME);
-    char name[PHORL_MAX_NAME + 1] = "", text[PATH_MAX];
+    char name[PHORL_MAX_NAME + 1] = "";
     memcpy(name, start, length);
     advance(p, length);
     phorl_mention mention = {.name = name, .called = accept(p, "(")};
     if (mention.called)
-        PHORL_TRY(parse_arguments(p, &mention, text));
+        PHORL_TRY(parse_arguments(p, &mention));
     const function *built_in = find_function(name);
     phorl_status status = built_in ? apply_function(p, built_in, &mention, expr)
                                    : p->scope->resolve(p->scope->context, &mention, expr, p->error);
@@ -225,7 +232,8 @@ static phorl_status nested(parser *p, rule *inner, phorl_expr *expr)
     p->scope->nesting++;
     phorl_status status = inner(p, expr);
     p->scope->nesting--;
-    return status;
+    /* A failed graph gives zeros, which would soon look like some other mistake. */
+    return status == PHORL_OK ? phorl_graph_status(p->graph, p->error) : status;
 }
 
 static phorl_status parse_signed(parser *p, phorl_expr *expr)

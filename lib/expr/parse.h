@@ -13,7 +13,8 @@ typedef struct phorl_mention {
     bool called;
     int count;
     phorl_expr arguments[PHORL_MAX_OPERANDS];
-    const char *text;
+    const char *text; /* [text_length] without the quotes, or NULL */
+    int text_length;
 } phorl_mention;
 
 typedef struct phorl_scope {

@@ -50,6 +50,8 @@ void phorl_callback_step(phorl_stepper *stepper, const double *now, double *next
     for (int lane = 0; lane < batch->count; lane++)
         for (int state = 0; state < batch->states; state++)
             next[state * PHORL_TILE + lane] = memory->ahead[lane * batch->states + state];
+    int noise = phorl_knob_of_disturbance(stepper->evaluator.plant, 0);
+    phorl_lanes_add(next, stepper->evaluator.knobs + noise * PHORL_TILE, batch->states);
 }
 
 static void move_points(struct phorl_callback_memory *memory, int column, const double *centres,
@@ -59,12 +61,13 @@ static void move_points(struct phorl_callback_memory *memory, int column, const 
         memory->points[lane * memory->batch.width + column] = centres[lane] + step;
 }
 
-/* Central differences, with a step that follows the column's size over the whole batch. */
+/* Central differences, with a step that follows the column's range, and its size in the batch. */
 static void difference(phorl_stepper *stepper, int column)
 {
     struct phorl_callback_memory *memory = stepper->callback;
     int count = memory->batch.count, states = memory->batch.states, width = memory->batch.width;
-    double centres[PHORL_TILE], size = 0;
+    const phorl_quantity *quantity = &stepper->evaluator.plant->quantities[column];
+    double centres[PHORL_TILE], size = quantity->high - quantity->low;
     for (int lane = 0; lane < count; lane++) {
         centres[lane] = memory->points[lane * width + column];
         size = fmax(size, fabs(centres[lane]));

@@ -7,6 +7,11 @@
 
 enum { MAX_ITEMS = 200000, MAX_KEYS = 4096, MAX_ANCHORS = 256 };
 
+/* An alias counts as a copy of what it stands for. */
+typedef struct extent {
+    size_t items, bytes;
+} extent;
+
 /* libyaml's events are used, not its documents, so that limits apply while it reads. */
 typedef struct builder {
     yaml_parser_t parser;
@@ -14,11 +19,12 @@ typedef struct builder {
     phorl_arena *arena;
     phorl_error *error;
     const char *origin, *source;
-    int items, anchor_count;
+    extent read;
+    int anchor_count;
     struct {
         const char *name;
         const phorl_item *item;
-        int items;
+        extent size;
     } anchors[MAX_ANCHORS];
 } builder;
 
@@ -37,33 +43,38 @@ static const char *find_in_source(const phorl_item *item)
     return at;
 }
 
-/* YAML folds white space inside a text, so only the other characters are counted off. */
-static void follow_text(const phorl_item *item, size_t offset, int *line, int *column)
+/* Moves the item's place over the source from `at` to `end`. */
+static void move_place(phorl_item *place, const char *at, const char *end)
 {
-    const char *at = find_in_source(item);
-    size_t opening = *at == '|' || *at == '>' ? strcspn(at, "\n") : *at == '"' || *at == '\'';
-    size_t left = opening;
-    for (size_t i = 0; i < offset; i++)
-        left += !isspace((unsigned char)item->text[i]);
-    bool at_end = item->text[offset] == '\0';
-    for (; *at && (left > 0 || (!at_end && isspace((unsigned char)*at))); at++) {
-        left -= opening > 0 || !isspace((unsigned char)*at);
-        opening -= opening > 0;
-        *line += *at == '\n';
-        *column = *at == '\n' ? 0 : *column + starts_character(*at);
+    for (; at < end; at++) {
+        place->line += *at == '\n';
+        place->column = *at == '\n' ? 0 : place->column + starts_character(*at);
     }
+}
+
+/* YAML folds white space and drops quotes and escapes, so each other character of the text is
+ * looked for in turn. */
+static void follow_text(phorl_item *place, size_t offset)
+{
+    const char *start = find_in_source(place), *at = start;
+    at += *at == '|' || *at == '>' ? strcspn(at, "\n") : *at == '"' || *at == '\'';
+    for (size_t i = 0; at && i <= offset && place->text[i]; i++)
+        if (!isspace((unsigned char)place->text[i]) && (at = strchr(at, place->text[i])))
+            at += i < offset;
+    if (at)
+        move_place(place, start, at);
 }
 
 void phorl_item_locate(const phorl_item *item, size_t offset, phorl_error *error)
 {
-    int line = item->line, column = item->column;
+    phorl_item place = *item;
     if (!item->source) {
         phorl_error_prefix(error, "%s: ", item->origin);
         return;
     }
     if (*item->text)
-        follow_text(item, offset, &line, &column);
-    phorl_error_prefix(error, "%s:%d:%d: ", item->origin, line + 1, column + 1);
+        follow_text(&place, offset);
+    phorl_error_prefix(error, "%s:%d:%d: ", item->origin, place.line + 1, place.column + 1);
 }
 
 static phorl_item *find_entry(const phorl_item *map, const char *key)
@@ -89,6 +100,20 @@ static phorl_item item_at(const builder *b, yaml_mark_t mark)
                         .column = (int)mark.column};
 }
 
+/* libyaml names the rule that was broken; this says what people usually meant. */
+static const char *hint_for(const yaml_parser_t *parser)
+{
+    if (parser->context && strstr(parser->context, "flow"))
+        return "; inside {...} and [...], an expression with commas or brackets needs quotes";
+    if (strstr(parser->problem, "cannot start any token") || strstr(parser->problem, "tab"))
+        return "; indent with spaces, and put a text such as \"%\" in quotes";
+    if (strstr(parser->problem, "sequence entries"))
+        return "; write a leading minus with no space after it";
+    if (strstr(parser->problem, "':'") || strstr(parser->problem, "mapping values"))
+        return "; check the indentation, and that a space follows the ':' of each key";
+    return "";
+}
+
 static phorl_status next_event(builder *b)
 {
     yaml_event_delete(&b->event);
@@ -96,17 +121,18 @@ static phorl_status next_event(builder *b)
         return PHORL_OK;
     if (b->parser.error == YAML_MEMORY_ERROR)
         return PHORL_OUT_OF_MEMORY(b->error);
-    if (b->parser.error == YAML_READER_ERROR)
-        return PHORL_REFUSE(b->error, "%s: byte %zu: %s; save the file as UTF-8 text", b->origin,
-                            b->parser.problem_offset, b->parser.problem);
     phorl_item place = item_at(b, b->parser.problem_mark);
-    const char *hint = "";
-    if (b->parser.context && strstr(b->parser.context, "flow"))
-        hint = "; inside {...} and [...], an expression with commas or brackets needs quotes";
-    else if (strstr(b->parser.problem, "cannot start any token") ||
-             strstr(b->parser.problem, "tab"))
-        hint = "; indent with spaces, and put a text such as \"%\" in quotes";
-    return PHORL_REFUSE_AT(&place, b->error, "not valid YAML: %s%s", b->parser.problem, hint);
+    if (b->parser.error != YAML_READER_ERROR)
+        return PHORL_REFUSE_AT(&place, b->error, "not valid YAML: %s%s", b->parser.problem,
+                               hint_for(&b->parser));
+    if (b->source)
+        move_place(&place, b->source, b->source + b->parser.problem_offset);
+    return PHORL_REFUSE_AT(&place, b->error, "%s; save the file as UTF-8 text", b->parser.problem);
+}
+
+static bool means_nothing(const char *text)
+{
+    return !*text || strcmp(text, "~") == 0 || strcmp(text, "null") == 0;
 }
 
 static bool has_open_parenthesis(const char *text)
@@ -121,7 +147,11 @@ static phorl_status build_text(builder *b, phorl_item *item, bool inside_inline)
 {
     const char *text = (const char *)b->event.data.scalar.value;
     bool plain = b->event.data.scalar.style == YAML_PLAIN_SCALAR_STYLE;
-    if (plain && (!*text || strcmp(text, "~") == 0 || strcmp(text, "null") == 0)) {
+    if (b->event.data.scalar.tag)
+        return PHORL_REFUSE_AT(item, b->error,
+                               "YAML drops a leading '!' as a tag; write `not`, or use quotes");
+    b->read.bytes += b->event.data.scalar.length;
+    if (plain && means_nothing(text)) {
         item->kind = PHORL_ITEM_EMPTY;
         return PHORL_OK;
     }
@@ -174,7 +204,8 @@ static phorl_status build_alias(builder *b, phorl_item *item)
         if (strcmp(b->anchors[i].name, name) == 0) {
             *item = *b->anchors[i].item;
             item->next = NULL;
-            b->items += b->anchors[i].items;
+            b->read.items += b->anchors[i].size.items;
+            b->read.bytes += b->anchors[i].size.bytes;
             return PHORL_OK;
         }
     return PHORL_REFUSE_AT(item, b->error, "no anchor is named '%s'", name);
@@ -194,6 +225,17 @@ static phorl_status build_content(builder *b, int depth, bool inside_inline, pho
     return build_children(b, depth, item);
 }
 
+static phorl_status add_anchor(builder *b, const char *name, const phorl_item *item, extent before)
+{
+    if (b->anchor_count == MAX_ANCHORS)
+        return PHORL_REFUSE_AT(item, b->error, "a file has at most %d anchors", MAX_ANCHORS);
+    b->anchors[b->anchor_count].name = name;
+    b->anchors[b->anchor_count].item = item;
+    b->anchors[b->anchor_count++].size =
+        (extent){b->read.items - before.items, b->read.bytes - before.bytes};
+    return PHORL_OK;
+}
+
 /* Builds the item that starts at the current event. */
 static phorl_status build(builder *b, int depth, bool inside_inline, phorl_item **built)
 {
@@ -204,21 +246,16 @@ static phorl_status build(builder *b, int depth, bool inside_inline, phorl_item 
     phorl_item *item = *built = PHORL_NEW(b->arena, phorl_item, 1);
     PHORL_CHECK_MEMORY(b->arena, b->error);
     *item = item_at(b, b->event.start_mark);
-    int before = b->items++;
+    extent before = b->read;
+    b->read.items++;
     if (depth > PHORL_MAX_DOCUMENT_DEPTH)
         return PHORL_REFUSE_AT(item, b->error, "the file nests deeper than the limit of %d",
                                PHORL_MAX_DOCUMENT_DEPTH);
     PHORL_TRY(build_content(b, depth, inside_inline, item));
-    if (b->items > MAX_ITEMS || (anchor && b->anchor_count == MAX_ANCHORS))
-        return PHORL_REFUSE_AT(item, b->error,
-                               "the file passes the limit of %d items or %d anchors", MAX_ITEMS,
-                               MAX_ANCHORS);
-    if (anchor) {
-        b->anchors[b->anchor_count].name = anchor;
-        b->anchors[b->anchor_count].item = item;
-        b->anchors[b->anchor_count++].items = b->items - before;
-    }
-    return PHORL_OK;
+    if (b->read.items > MAX_ITEMS || b->read.bytes > PHORL_MAX_DOCUMENT_BYTES)
+        return PHORL_REFUSE_AT(item, b->error, "the file passes the limit of %d items or %d bytes",
+                               MAX_ITEMS, PHORL_MAX_DOCUMENT_BYTES);
+    return anchor ? add_anchor(b, anchor, item, before) : PHORL_OK;
 }
 
 static phorl_status build_document(builder *b, phorl_item **root)
@@ -239,6 +276,9 @@ static phorl_status build_document(builder *b, phorl_item **root)
 
 static phorl_status parse(builder *b, const char *text, phorl_item **root)
 {
+    if (strlen(text) > PHORL_MAX_DOCUMENT_BYTES)
+        return PHORL_REFUSE(b->error, "%s passes the limit of %d bytes", b->origin,
+                            PHORL_MAX_DOCUMENT_BYTES);
     if (!yaml_parser_initialize(&b->parser))
         return PHORL_OUT_OF_MEMORY(b->error);
     yaml_parser_set_input_string(&b->parser, (const unsigned char *)text, strlen(text));
@@ -251,6 +291,8 @@ static phorl_status parse(builder *b, const char *text, phorl_item **root)
 phorl_status phorl_document_parse(const char *text, const char *name, phorl_arena *arena,
                                   phorl_item **root, phorl_error *error)
 {
+    if (strncmp(text, "\xef\xbb\xbf", 3) == 0)
+        text += 3; /* a byte-order mark takes up no column */
     builder b = {.arena = arena, .error = error, .origin = name, .source = text};
     return parse(&b, text, root);
 }
@@ -326,9 +368,8 @@ static int add_node(yaml_document_t *document, const phorl_item *item)
 {
     if (item->kind == PHORL_ITEM_TEXT || item->kind == PHORL_ITEM_EMPTY) {
         const char *text = item->kind == PHORL_ITEM_EMPTY ? "~" : item->text;
-        bool misread = item->kind == PHORL_ITEM_TEXT &&
-                       (!*text || strcmp(text, "~") == 0 || strcmp(text, "null") == 0 ||
-                        has_open_parenthesis(text));
+        bool misread =
+            item->kind == PHORL_ITEM_TEXT && (means_nothing(text) || has_open_parenthesis(text));
         return yaml_document_add_scalar(document, NULL, (const yaml_char_t *)text, -1,
                                         misread ? YAML_DOUBLE_QUOTED_SCALAR_STYLE
                                                 : YAML_ANY_SCALAR_STYLE);

@@ -76,7 +76,7 @@ static void evaluate_learned(phorl_evaluator *evaluator, phorl_callee callee,
 static double look_up(const phorl_table *table, int slope, double x)
 {
     const double *low = table->pairs, *high = low + 2 * (table->count - 1);
-    if (x < low[0] || x > high[0])
+    if (slope > 1 || x < low[0] || x > high[0])
         return slope ? 0 : x < low[0] ? low[1] : high[1];
     while (high - low > 2) {
         const double *middle = low + (high - low) / 4 * 2;

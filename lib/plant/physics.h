@@ -23,7 +23,8 @@ phorl_stepper phorl_stepper_create(const phorl_plant *plant, int substeps, phorl
 /* Writes next [states][PHORL_TILE]. */
 void phorl_physics_step(phorl_stepper *stepper, const double *now, double *next);
 
-/* Follows a step from the same row. Adds to the adjoints of that row and its lags. */
+/* Follows a step from the same row. Adds to the adjoints of the states and actions in that row
+ * and its lags; those of other columns may be incomplete. */
 void phorl_physics_adjoint(phorl_stepper *stepper, const double *now, const double *next_adjoint,
                            double *now_adjoint);
 

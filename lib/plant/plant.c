@@ -67,6 +67,33 @@ static phorl_status read_document(phorl_reader *reader, const char *text, const 
     return check_sections(reader);
 }
 
+/* Those that no expression uses are checked too. */
+static phorl_status read_listed_tables(phorl_reader *reader)
+{
+    PHORL_EACH (entry, phorl_item_find(reader->root, "tables")) {
+        int table = 0;
+        phorl_status status = phorl_read_table(reader, entry->key->text, &table);
+        if (status != PHORL_OK && !reader->located)
+            phorl_item_locate(entry->key, 0, reader->error);
+        PHORL_TRY(status);
+    }
+    return PHORL_OK;
+}
+
+static phorl_status finish(phorl_reader *reader)
+{
+    phorl_plant *plant = reader->plant;
+    const char *text = NULL;
+    PHORL_TRY(phorl_check_graph(reader, reader->root));
+    PHORL_TRY(phorl_check_overrides(reader, "parameters"));
+    PHORL_TRY(phorl_check_overrides(reader, "equations"));
+    PHORL_TRY(phorl_document_write(reader->root, reader->scratch, &text, reader->error));
+    plant->resolved = phorl_arena_text(&plant->arena, "%s", text);
+    PHORL_CHECK_MEMORY(reader->scratch, reader->error);
+    PHORL_CHECK_MEMORY(&plant->arena, reader->error);
+    return PHORL_OK;
+}
+
 static phorl_status read_plant(phorl_reader *reader)
 {
     phorl_plant *plant = reader->plant;
@@ -80,13 +107,12 @@ static phorl_status read_plant(phorl_reader *reader)
     PHORL_TRY(phorl_read_variables(reader));
     PHORL_TRY(phorl_read_equations(reader));
     PHORL_TRY(phorl_read_process(reader));
+    PHORL_TRY(read_listed_tables(reader));
     PHORL_TRY(read_settings(reader, "log", phorl_log_setting_table, &plant->schema.settings));
     PHORL_TRY(read_settings(reader, "model", phorl_model_setting_table, &plant->model));
     PHORL_TRY(read_settings(reader, "policy", phorl_policy_setting_table, &plant->policy));
     PHORL_TRY(read_settings(reader, "evaluate", phorl_evaluate_setting_table, &plant->evaluate));
-    PHORL_CHECK_MEMORY(reader->scratch, reader->error);
-    PHORL_TRY(phorl_graph_status(&plant->graph, reader->error));
-    return phorl_document_write(reader->root, &plant->arena, &plant->resolved, reader->error);
+    return finish(reader);
 }
 
 phorl_status phorl_plant_read(const char *text, const char *name, const char *const *overrides,
@@ -124,7 +150,8 @@ phorl_status phorl_plant_load(const char *path, const char *const *overrides, ph
     phorl_status status =
         phorl_file_read(path, PHORL_MAX_DOCUMENT_BYTES, &scratch, &text, &size, error);
     if (status == PHORL_OK && strlen(text) != size)
-        status = PHORL_REFUSE(error, "%s is not a plant file in UTF-8 text", path);
+        status = PHORL_REFUSE(
+            error, "%s is not UTF-8 text; if it is a plant file, save it as UTF-8", path);
     if (status == PHORL_OK)
         status = phorl_plant_read(text, path, overrides, plant, error);
     phorl_arena_free(&scratch);

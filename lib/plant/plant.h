@@ -61,6 +61,7 @@ typedef struct phorl_table {
 /* A quantity of a process that is drawn at random or given by an expression. */
 typedef struct phorl_source {
     int column;
+    bool is_signal;
     enum { PHORL_SOURCE_FORMULA, PHORL_SOURCE_UNIFORM, PHORL_SOURCE_NORMAL } kind;
     double a, b;      /* the ends, or the mean and the standard deviation */
     double low, high; /* a draw is clipped to these */
@@ -71,8 +72,9 @@ typedef struct phorl_source {
 /* The `process` section. Arrays without a count have a value for each column. */
 typedef struct phorl_process {
     int steps;
-    int start_count, signal_count;
-    phorl_source *starts, *signals;
+    /* Each comes after those that it uses. Signals are applied at every sample, the rest at 0. */
+    int source_count;
+    phorl_source *sources;
     double *process_noise, *sensor_noise, *dither;
     int *dither_hold;
     phorl_span memory;

@@ -131,26 +131,25 @@ static phorl_status compile_rates(phorl_reader *reader, const equations *found)
     return PHORL_OK;
 }
 
-/* An update may use next(y), so y's is put in first. `stage` is 1 while a state is being
- * resolved, and 2 afterwards. */
+/* An update may use next(y), so y's is put in first. */
 static phorl_status resolve_update(phorl_reader *reader, const equations *found, int state,
-                                   char *stage, phorl_expr *next)
+                                   phorl_visit *visits, phorl_expr *next)
 {
     const phorl_plant *plant = reader->plant;
     phorl_graph *graph = reader->graph;
-    if (stage[state] == 1)
+    if (visits[state] == PHORL_ENTERED)
         return PHORL_MISTAKE(reader, found->items[state], "next(%s) is defined in terms of itself",
                              plant->quantities[state].name);
-    if (stage[state] == 2)
+    if (visits[state] == PHORL_FINISHED)
         return PHORL_OK;
-    stage[state] = 1;
+    visits[state] = PHORL_ENTERED;
     phorl_expr value = phorl_variable(graph, state, 1);
     if (plant->quantities[state].dynamics == PHORL_UPDATE) {
         value = found->exprs[state];
         phorl_references used = phorl_graph_references(graph, &value, 1, reader->scratch);
         for (int i = 0; i < used.count; i++)
             if (used.at[i].shift == 1)
-                PHORL_TRY(resolve_update(reader, found, used.at[i].variable, stage, next));
+                PHORL_TRY(resolve_update(reader, found, used.at[i].variable, visits, next));
         phorl_graph_rewrite(graph, &value, 1, substitute,
                             &(substitution){plant->states.count, 1, next});
     }
@@ -159,7 +158,7 @@ static phorl_status resolve_update(phorl_reader *reader, const equations *found,
     bool noisy = phorl_item_find(reader->root, "process") != NULL;
     next[state] =
         noisy ? phorl_binary(graph, PHORL_OP_ADD, value, phorl_variable(graph, noise, 0)) : value;
-    stage[state] = 2;
+    visits[state] = PHORL_FINISHED;
     return PHORL_OK;
 }
 
@@ -170,13 +169,13 @@ static phorl_status read_dynamics(phorl_reader *reader)
     equations found = {PHORL_NEW(reader->scratch, phorl_expr, states),
                        PHORL_NEW(reader->scratch, const phorl_item *, states)};
     phorl_expr *next = PHORL_NEW(reader->scratch, phorl_expr, states);
-    char *stage = PHORL_NEW(reader->scratch, char, states);
+    phorl_visit *visits = PHORL_NEW(reader->scratch, phorl_visit, states);
     PHORL_CHECK_MEMORY(reader->scratch, reader->error);
     PHORL_EACH (entry, phorl_item_find(reader->root, "equations"))
-        if (strchr(entry->key->text, '('))
+        if (!phorl_is_name(entry->key->text))
             PHORL_TRY(read_equation(reader, entry, &found));
     for (int state = 0; state < states; state++)
-        PHORL_TRY(resolve_update(reader, &found, state, stage, next));
+        PHORL_TRY(resolve_update(reader, &found, state, visits, next));
     plant->update = phorl_reader_compile(reader, next, states);
     return compile_rates(reader, &found);
 }
@@ -225,18 +224,22 @@ static phorl_expr lead_states(void *context, phorl_graph *graph, phorl_reference
 }
 
 /* In a limit or a stop, a state means the one that the move leads to. */
-static phorl_status read_condition(phorl_reader *reader, const phorl_item *item, phorl_expr *excess)
+static phorl_status read_condition(phorl_reader *reader, const phorl_item *item, bool wanted,
+                                   phorl_expr *excess)
 {
-    phorl_plant *plant = reader->plant;
+    phorl_graph *graph = reader->graph;
     phorl_expr condition = PHORL_ZERO;
     PHORL_TRY(phorl_read_expression(reader, item, &condition));
     PHORL_TRY(phorl_check_uses(reader, item, condition, not_memory, "that is the operator's own"));
-    int before = phorl_graph_references(reader->graph, &condition, 1, reader->scratch).count;
-    phorl_graph_rewrite(reader->graph, &condition, 1, lead_states, plant);
-    if (phorl_graph_references(reader->graph, &condition, 1, reader->scratch).count < before)
+    int before = phorl_graph_references(graph, &condition, 1, reader->scratch).count;
+    phorl_graph_rewrite(graph, &condition, 1, lead_states, reader->plant);
+    int after = phorl_graph_references(graph, &condition, 1, reader->scratch).count;
+    PHORL_TRY(phorl_check_graph(reader, item));
+    if (after < before)
         return PHORL_MISTAKE(reader, item,
                              "here x already means next(x); write a change as x - x[-1]");
-    if (!phorl_excess(reader->graph, condition, excess))
+    if (!phorl_excess(graph, wanted ? condition : phorl_unary(graph, PHORL_OP_NOT, condition),
+                      excess))
         return PHORL_MISTAKE(reader, item, "this must compare variables, as in 0.3 <= h <= 1.8");
     return PHORL_OK;
 }
@@ -268,16 +271,15 @@ static phorl_status read_task(phorl_reader *reader)
     plant->limit_names = PHORL_NEW(&plant->arena, const char *, count);
     PHORL_CHECK_MEMORY(&plant->arena, reader->error);
     PHORL_TRY(read_reward(reader, &outputs[PHORL_TASK_REWARD]));
-    phorl_expr running = PHORL_ONE;
     plant->has_stop = stop != NULL;
+    outputs[PHORL_TASK_STOP] = phorl_constant(reader->graph, -1);
     if (stop)
-        PHORL_TRY(read_condition(reader, stop, &running));
-    outputs[PHORL_TASK_STOP] = phorl_unary(reader->graph, PHORL_OP_NEGATE, running);
+        PHORL_TRY(read_condition(reader, stop, false, &outputs[PHORL_TASK_STOP]));
     PHORL_EACH (entry, limits) {
         const phorl_item *holds = phorl_item_find(entry, "holds");
         PHORL_TRY(phorl_check_map(reader, entry->kind == PHORL_ITEM_MAP ? entry : NULL, "holds"));
         PHORL_TRY(phorl_read_text(reader, entry->key, &plant->limit_names[plant->limit_count]));
-        PHORL_TRY(read_condition(reader, holds ? holds : entry,
+        PHORL_TRY(read_condition(reader, holds ? holds : entry, true,
                                  &outputs[PHORL_TASK_LIMITS + plant->limit_count++]));
     }
     plant->task = phorl_reader_compile(reader, outputs, count);

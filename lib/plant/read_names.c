@@ -1,23 +1,42 @@
 /* What the names in a plant file's expressions mean. */
 #include "plant/reader.h"
 
+#include "base/random.h"
+
 #include <math.h>
 #include <string.h>
 
-enum { MAX_SYMBOLS = 8192 };
+enum { MAX_SYMBOLS = 8192, BUCKETS = 2 * MAX_SYMBOLS };
+
+static phorl_symbol **find_bucket(const phorl_reader *reader, const char *name)
+{
+    size_t at = phorl_hash(1, name, strlen(name)) % BUCKETS;
+    while (reader->buckets[at] && strcmp(reader->buckets[at]->name, name) != 0)
+        at = (at + 1) % BUCKETS;
+    return &reader->buckets[at];
+}
 
 static phorl_symbol *find_symbol(const phorl_reader *reader, const char *name)
 {
-    for (int i = 0; i < reader->symbol_count; i++)
-        if (strcmp(reader->symbols[i].name, name) == 0)
-            return &reader->symbols[i];
-    return NULL;
+    return *find_bucket(reader, name);
+}
+
+static void add_symbol(phorl_reader *reader, phorl_symbol symbol)
+{
+    reader->symbols[reader->symbol_count] = symbol;
+    *find_bucket(reader, symbol.name) = &reader->symbols[reader->symbol_count++];
 }
 
 static bool is_reserved(const char *name)
 {
     return phorl_is_built_in(name) || strcmp(name, "next") == 0 || strcmp(name, "table") == 0 ||
            strcmp(name, "dt") == 0 || strcmp(name, "elapsed") == 0;
+}
+
+/* The states are declared first. */
+static bool is_state(const phorl_reader *reader, const phorl_symbol *symbol)
+{
+    return symbol - reader->symbols < reader->plant->states.count;
 }
 
 phorl_status phorl_declare(phorl_reader *reader, const phorl_item *key, phorl_symbol symbol)
@@ -31,40 +50,56 @@ phorl_status phorl_declare(phorl_reader *reader, const phorl_item *key, phorl_sy
         return PHORL_MISTAKE(reader, key, "'%s' is a built-in name; choose another", symbol.name);
     const phorl_symbol *earlier = find_symbol(reader, symbol.name);
     if (earlier)
-        return PHORL_MISTAKE(reader, key,
-                             "'%s' is already declared on line %d; a state's equation is written "
-                             "d(x) or next(x)",
-                             symbol.name, earlier->item->line + 1);
+        return PHORL_MISTAKE(
+            reader, key, "'%s' is already declared on line %d%s", symbol.name, earlier->line,
+            is_state(reader, earlier) ? "; a state's equation is written d(x) or next(x)" : "");
     if (reader->symbol_count == MAX_SYMBOLS)
-        return PHORL_MISTAKE(reader, key, "a plant has at most %d names", MAX_SYMBOLS);
-    symbol.item = symbol.item ? symbol.item : key;
-    reader->symbols[reader->symbol_count++] = symbol;
+        return PHORL_MISTAKE(reader, key, "a plant has at most %d names", MAX_SYMBOLS - 2);
+    symbol.line = key->line + 1;
+    add_symbol(reader, symbol);
     return PHORL_OK;
 }
 
-/* Moves the columns of an expression in time. Knobs do not move. */
+void phorl_declare_time(phorl_reader *reader)
+{
+    phorl_expr elapsed = phorl_variable(reader->graph, reader->plant->elapsed, 0);
+    phorl_expr dt = phorl_constant(reader->graph, reader->plant->schema.dt);
+    add_symbol(reader, (phorl_symbol){"elapsed", PHORL_SYMBOL_VALUE, .expr = elapsed});
+    add_symbol(reader, (phorl_symbol){"dt", PHORL_SYMBOL_VALUE, .expr = dt});
+}
+
+/* Moves an expression in time. Knobs do not move. */
 typedef struct move {
     const phorl_plant *plant;
-    int samples;
-    bool states_only;
+    int samples; /* of a lag */
     bool out_of_reach;
 } move;
 
-static phorl_expr move_reference(void *context, phorl_graph *graph, phorl_reference reference)
+static phorl_expr move_back(void *context, phorl_graph *graph, phorl_reference reference)
 {
     move *m = context;
-    bool is_state = reference.variable < m->plant->states.count;
-    if (m->states_only ? is_state : reference.variable < m->plant->width)
-        reference.shift += m->samples;
-    m->out_of_reach |= reference.shift > 1 || reference.shift < -PHORL_MAX_LAG;
+    if (reference.variable < m->plant->width)
+        reference.shift -= m->samples;
+    m->out_of_reach |= reference.shift < -PHORL_MAX_LAG;
     return phorl_variable(graph, reference.variable, reference.shift);
+}
+
+/* To the end of the interval: states and the time advance, while the rest is held. */
+static phorl_expr move_ahead(void *context, phorl_graph *graph, phorl_reference reference)
+{
+    move *m = context;
+    reference.shift += reference.variable < m->plant->states.count;
+    m->out_of_reach |= reference.shift > 1;
+    phorl_expr moved = phorl_variable(graph, reference.variable, reference.shift);
+    double passed = reference.variable == m->plant->elapsed ? m->plant->schema.dt : 0;
+    return phorl_binary(graph, PHORL_OP_ADD, moved, phorl_constant(graph, passed));
 }
 
 static phorl_status delay(void *context, int samples, phorl_expr *expr, phorl_error *error)
 {
     phorl_reader *reader = context;
-    move m = {reader->plant, .samples = -samples};
-    phorl_graph_rewrite(reader->graph, expr, 1, move_reference, &m);
+    move m = {reader->plant, .samples = samples};
+    phorl_graph_rewrite(reader->graph, expr, 1, move_back, &m);
     return m.out_of_reach ? PHORL_REFUSE(error, "lags add up to more than %d", PHORL_MAX_LAG)
                           : PHORL_OK;
 }
@@ -74,9 +109,9 @@ static phorl_status resolve_next(phorl_reader *reader, const phorl_mention *ment
 {
     if (mention->count != 1 || mention->text)
         return PHORL_REFUSE(reader->error, "next(...) takes one argument");
-    move m = {reader->plant, .samples = 1, .states_only = true};
+    move m = {.plant = reader->plant};
     *expr = mention->arguments[0];
-    phorl_graph_rewrite(reader->graph, expr, 1, move_reference, &m);
+    phorl_graph_rewrite(reader->graph, expr, 1, move_ahead, &m);
     if (m.out_of_reach)
         return PHORL_REFUSE(reader->error, "next(...) cannot look more than one sample ahead");
     if (*expr == mention->arguments[0] && !reader->graph->failed)
@@ -90,7 +125,10 @@ static phorl_status resolve_table(phorl_reader *reader, const phorl_mention *men
     if (mention->count != 1 || !mention->text)
         return PHORL_REFUSE(reader->error, "write table(x, \"file.csv\")");
     int table = 0;
-    PHORL_TRY(phorl_read_table(reader, mention->text, &table));
+    const char *file =
+        phorl_arena_text(reader->scratch, "%.*s", mention->text_length, mention->text);
+    PHORL_CHECK_MEMORY(reader->scratch, reader->error);
+    PHORL_TRY(phorl_read_table(reader, file, &table));
     phorl_callee callee = {.function = reader->plant->learned_count + table};
     *expr = phorl_call(reader->graph, callee, mention->arguments, 1);
     return PHORL_OK;
@@ -195,6 +233,7 @@ static phorl_status resolve(void *context, const phorl_mention *mention, phorl_e
     phorl_symbol *symbol = find_symbol(reader, mention->name);
     if (!symbol)
         return refuse_unknown(reader, mention);
+    symbol->mentioned = true;
     return mention->called ? resolve_call(reader, symbol, mention, expr)
                            : resolve_symbol(reader, symbol, expr);
 }
@@ -203,6 +242,7 @@ phorl_status phorl_reader_open_scope(phorl_reader *reader)
 {
     reader->scope = (phorl_scope){reader->graph, reader, resolve, delay, 0};
     reader->symbols = PHORL_NEW(reader->scratch, phorl_symbol, MAX_SYMBOLS);
+    reader->buckets = PHORL_NEW(reader->scratch, phorl_symbol *, BUCKETS);
     PHORL_CHECK_MEMORY(reader->scratch, reader->error);
     return PHORL_OK;
 }
@@ -212,6 +252,23 @@ phorl_status phorl_resolve_all(phorl_reader *reader)
     phorl_expr expr = PHORL_ZERO;
     for (int i = 0; i < reader->symbol_count; i++)
         PHORL_TRY(resolve_symbol(reader, &reader->symbols[i], &expr));
+    return PHORL_OK;
+}
+
+phorl_status phorl_check_overrides(phorl_reader *reader, const char *section)
+{
+    const phorl_item *entries = phorl_item_find(reader->root, section);
+    PHORL_EACH (entry, entries) {
+        const phorl_symbol *symbol = find_symbol(reader, entry->key->text);
+        if (entry->key->source || !symbol || symbol->mentioned)
+            continue;
+        phorl_suggestion suggestion = {.wrong = symbol->name};
+        PHORL_EACH (other, entries)
+            if (other != entry)
+                phorl_suggestion_offer(&suggestion, other->key->text);
+        return PHORL_MISTAKE(reader, entry->key, "nothing in the plant uses '%s'%s", symbol->name,
+                             phorl_suggestion_hint(&suggestion));
+    }
     return PHORL_OK;
 }
 
@@ -225,19 +282,21 @@ phorl_status phorl_read_expression(phorl_reader *reader, const phorl_item *item,
         phorl_item_locate(item, fault, reader->error);
         reader->located = true;
     }
+    if (status == PHORL_OK && phorl_is_constant(reader->graph, *expr) &&
+        !isfinite(reader->graph->nodes[*expr].value))
+        return PHORL_MISTAKE(reader, item, "this is not a finite number");
     return status;
 }
 
 phorl_status phorl_read_column(phorl_reader *reader, const phorl_item *item, const char *name,
                                phorl_span span, const char *wanted, int *column)
 {
+    *column = phorl_plant_find(reader->plant, name);
+    if (*column >= span.first && *column < span.first + span.count)
+        return PHORL_OK;
     phorl_suggestion suggestion = {.wrong = name};
-    PHORL_FOR_SPAN (candidate, span) {
-        *column = candidate;
-        if (strcmp(name, reader->plant->quantities[candidate].name) == 0)
-            return PHORL_OK;
+    PHORL_FOR_SPAN (candidate, span)
         phorl_suggestion_offer(&suggestion, reader->plant->quantities[candidate].name);
-    }
     return PHORL_MISTAKE(reader, item, "'%s' is not %s%s", name, wanted,
                          phorl_suggestion_hint(&suggestion));
 }
@@ -261,6 +320,14 @@ phorl_status phorl_check_uses(phorl_reader *reader, const phorl_item *item, phor
                              rule);
     }
     return PHORL_OK;
+}
+
+phorl_status phorl_check_graph(phorl_reader *reader, const phorl_item *item)
+{
+    phorl_status status = phorl_graph_status(reader->graph, reader->error);
+    if (status != PHORL_OK)
+        phorl_item_locate(item, 0, reader->error);
+    return status;
 }
 
 phorl_formula phorl_reader_compile(phorl_reader *reader, const phorl_expr *outputs, int count)

@@ -3,6 +3,23 @@
 
 #include <math.h>
 
+/* What gives each column its value; both arrays are [width]. */
+typedef struct sources {
+    const phorl_item **items; /* NULL where nothing does */
+    phorl_visit *visits;
+} sources;
+
+static bool is_signal(const phorl_plant *plant, int column)
+{
+    return column >= plant->inputs.first && column < plant->elapsed;
+}
+
+static bool known_to_signals(const phorl_plant *plant, phorl_reference reference)
+{
+    return reference.shift == 0 &&
+           (is_signal(plant, reference.variable) || reference.variable == plant->elapsed);
+}
+
 static bool present_only(const phorl_plant *plant, phorl_reference reference)
 {
     (void)plant;
@@ -15,9 +32,9 @@ static bool seen_by_operator(const phorl_plant *plant, phorl_reference reference
     return reference.shift < 0 || (reference.shift == 0 && !action);
 }
 
-static phorl_status read_draw(phorl_reader *reader, const phorl_item *entry, const char *keys,
-                              phorl_source *source)
+static phorl_status read_draw(phorl_reader *reader, const phorl_item *entry, phorl_source *source)
 {
+    const char *keys = source->is_signal ? "uniform normal within hold" : "uniform normal within";
     PHORL_TRY(phorl_check_map(reader, entry, keys));
     const phorl_item *uniform = phorl_item_find(entry, "uniform");
     const phorl_item *normal = phorl_item_find(entry, "normal");
@@ -25,23 +42,47 @@ static phorl_status read_draw(phorl_reader *reader, const phorl_item *entry, con
         return PHORL_MISTAKE(reader, entry, "give uniform: [low, high] or normal: [mean, sd]");
     source->kind = uniform ? PHORL_SOURCE_UNIFORM : PHORL_SOURCE_NORMAL;
     PHORL_TRY(phorl_read_pair(reader, uniform ? uniform : normal, &source->a, &source->b));
+    if (uniform && source->a > source->b)
+        return PHORL_MISTAKE(reader, uniform, "write uniform: [low, high], with the lower first");
+    if (normal && source->b < 0)
+        return PHORL_MISTAKE(reader, normal, "a standard deviation cannot be negative");
     PHORL_TRY(
         phorl_read_range(reader, phorl_item_find(entry, "within"), &source->low, &source->high));
     return phorl_read_count(reader, phorl_item_find(entry, "hold"), &source->hold);
 }
 
-static phorl_status read_source(phorl_reader *reader, const phorl_item *entry, const char *keys,
-                                phorl_source *source)
+static phorl_status read_source(phorl_reader *reader, const phorl_item *entry, phorl_source *source)
 {
-    source->low = -INFINITY;
-    source->high = INFINITY;
     if (entry->kind == PHORL_ITEM_MAP)
-        return read_draw(reader, entry, keys, source);
+        return read_draw(reader, entry, source);
     phorl_expr expr = PHORL_ZERO;
     PHORL_TRY(phorl_read_expression(reader, entry, &expr));
+    if (source->is_signal)
+        PHORL_TRY(
+            phorl_check_uses(reader, entry, expr, known_to_signals,
+                             "a signal sees only `elapsed` and the present of other signals"));
     PHORL_TRY(
         phorl_check_uses(reader, entry, expr, present_only, "only the present is known here"));
     source->formula = phorl_reader_compile(reader, &expr, 1);
+    return PHORL_OK;
+}
+
+/* Adds the column's source, after those that it uses. */
+static phorl_status add_source(phorl_reader *reader, const sources *found, int column)
+{
+    const phorl_plant *plant = reader->plant;
+    if (column >= plant->width || !found->items[column] || found->visits[column] == PHORL_FINISHED)
+        return PHORL_OK;
+    if (found->visits[column] == PHORL_ENTERED)
+        return PHORL_MISTAKE(reader, found->items[column], "'%s' is defined in terms of itself",
+                             plant->quantities[column].name);
+    found->visits[column] = PHORL_ENTERED;
+    phorl_source source = {column, is_signal(plant, column), .low = -INFINITY, .high = INFINITY};
+    PHORL_TRY(read_source(reader, found->items[column], &source));
+    for (int i = 0; i < source.formula.inputs.count; i++)
+        PHORL_TRY(add_source(reader, found, source.formula.inputs.at[i].variable));
+    plant->process->sources[plant->process->source_count++] = source;
+    found->visits[column] = PHORL_FINISHED;
     return PHORL_OK;
 }
 
@@ -56,36 +97,50 @@ static phorl_status require_all(phorl_reader *reader, const phorl_item *process,
     return PHORL_OK;
 }
 
-static phorl_status read_starts(phorl_reader *reader, const phorl_item *section)
+static phorl_status find_starts(phorl_reader *reader, const phorl_item *section, sources *found)
 {
     const phorl_plant *plant = reader->plant;
-    phorl_process *process = plant->process;
+    int state = 0;
+    PHORL_EACH (entry, phorl_item_find(reader->root, "states"))
+        found->items[state++] = phorl_item_find(entry, "initial");
     PHORL_EACH (entry, phorl_item_find(section, "start")) {
-        phorl_source *source = &process->starts[process->start_count++];
-        source->column = phorl_plant_find(plant, entry->key->text);
-        if (source->column < process->memory.first)
+        int column = phorl_plant_find(plant, entry->key->text);
+        if (column < plant->process->memory.first)
             PHORL_TRY(phorl_read_column(reader, entry->key, entry->key->text,
                                         (phorl_span){0, plant->inputs.first},
-                                        "a state or an action", &source->column));
-        PHORL_TRY(read_source(reader, entry, "uniform normal within", source));
+                                        "a state or an action", &column));
+        found->items[column] = entry;
     }
-    PHORL_FOR_SPAN (state, plant->states)
-        if (!plant->quantities[state].has_initial)
-            PHORL_TRY(require_all(reader, section, "start", (phorl_span){state, 1}));
+    PHORL_FOR_SPAN (column, plant->states)
+        if (!found->items[column])
+            PHORL_TRY(require_all(reader, section, "start", (phorl_span){column, 1}));
     return PHORL_OK;
 }
 
-static phorl_status read_signals(phorl_reader *reader, const phorl_item *section)
+static phorl_status find_signals(phorl_reader *reader, const phorl_item *section, sources *found)
 {
     const phorl_plant *plant = reader->plant;
     phorl_span signals = {plant->inputs.first, plant->inputs.count + plant->setpoints.count};
     PHORL_EACH (entry, phorl_item_find(section, "signals")) {
-        phorl_source *source = &plant->process->signals[plant->process->signal_count++];
+        int column = 0;
         PHORL_TRY(phorl_read_column(reader, entry->key, entry->key->text, signals,
-                                    "an input or a set point", &source->column));
-        PHORL_TRY(read_source(reader, entry, "uniform normal within hold", source));
+                                    "an input or a set point", &column));
+        found->items[column] = entry;
     }
     return require_all(reader, section, "signals", signals);
+}
+
+static phorl_status read_sources(phorl_reader *reader, const phorl_item *section)
+{
+    int width = reader->plant->width;
+    sources found = {PHORL_NEW(reader->scratch, const phorl_item *, width),
+                     PHORL_NEW(reader->scratch, phorl_visit, width)};
+    PHORL_CHECK_MEMORY(reader->scratch, reader->error);
+    PHORL_TRY(find_starts(reader, section, &found));
+    PHORL_TRY(find_signals(reader, section, &found));
+    for (int column = 0; column < width; column++)
+        PHORL_TRY(add_source(reader, &found, column));
+    return PHORL_OK;
 }
 
 static phorl_status read_noise(phorl_reader *reader, const phorl_item *entry)
@@ -153,8 +208,7 @@ static phorl_status create_process(phorl_reader *reader)
     phorl_arena *arena = &plant->arena;
     phorl_process process = {
         .steps = 200,
-        .starts = PHORL_NEW(arena, phorl_source, plant->width + 1),
-        .signals = PHORL_NEW(arena, phorl_source, plant->width + 1),
+        .sources = PHORL_NEW(arena, phorl_source, plant->width),
         .process_noise = PHORL_NEW(arena, double, plant->width),
         .sensor_noise = PHORL_NEW(arena, double, plant->width),
         .dither = PHORL_NEW(arena, double, plant->width),
@@ -181,8 +235,7 @@ phorl_status phorl_read_process(phorl_reader *reader)
     PHORL_TRY(create_process(reader));
     PHORL_TRY(phorl_read_count(reader, phorl_item_find(section, "steps"),
                                &reader->plant->process->steps));
-    PHORL_TRY(read_starts(reader, section));
-    PHORL_TRY(read_signals(reader, section));
+    PHORL_TRY(read_sources(reader, section));
     PHORL_EACH (entry, phorl_item_find(section, "noise"))
         PHORL_TRY(read_noise(reader, entry));
     return read_operator(reader, section);

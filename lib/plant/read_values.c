@@ -6,6 +6,8 @@
 #include <math.h>
 #include <string.h>
 
+enum { MAX_TABLE_ROWS = 50000 }; /* which, once embedded, leave room in a document */
+
 static const char *key_of(const phorl_item *item)
 {
     return item->key ? item->key->text : "this value";
@@ -42,9 +44,9 @@ phorl_status phorl_read_number(phorl_reader *reader, const phorl_item *item, dou
         return PHORL_OK;
     phorl_expr expr = PHORL_ZERO;
     PHORL_TRY(phorl_read_expression(reader, item, &expr));
-    *number = phorl_is_constant(reader->graph, expr) ? reader->graph->nodes[expr].value : NAN;
-    if (!isfinite(*number))
-        return PHORL_MISTAKE(reader, item, "'%s' is not a finite constant", item->text);
+    if (!phorl_is_constant(reader->graph, expr))
+        return PHORL_MISTAKE(reader, item, "this must be a constant: numbers and fixed parameters");
+    *number = reader->graph->nodes[expr].value;
     if (*number < low)
         return PHORL_MISTAKE(reader, item, "'%s' must be at least %g", key_of(item), low);
     return PHORL_OK;
@@ -129,6 +131,14 @@ const char *phorl_place_of(phorl_reader *reader, const phorl_item *item)
     return phorl_arena_text(&reader->plant->arena, "%s", place.message);
 }
 
+static phorl_status check_room(const phorl_reader *reader, size_t rows)
+{
+    if ((size_t)reader->table_rows + rows > MAX_TABLE_ROWS)
+        return PHORL_REFUSE(reader->error, "a plant's tables have at most %d rows in all",
+                            MAX_TABLE_ROWS);
+    return PHORL_OK;
+}
+
 /* Reads the file into the document's `tables` section, so that the resolved plant stands alone. */
 static phorl_status embed_table(phorl_reader *reader, const char *file)
 {
@@ -139,6 +149,7 @@ static phorl_status embed_table(phorl_reader *reader, const char *file)
     double *pairs = NULL;
     size_t count = 0;
     PHORL_TRY(phorl_csv_read_pairs(path, reader->scratch, &pairs, &count, reader->error));
+    PHORL_TRY(check_room(reader, count));
     json_t *rows = json_array();
     for (size_t i = 0; i < count; i++)
         json_array_append_new(rows, json_pack("[ff]", pairs[2 * i], pairs[2 * i + 1]));
@@ -163,6 +174,8 @@ static phorl_status read_rows(phorl_reader *reader, const phorl_item *rows, phor
 {
     if (rows->kind != PHORL_ITEM_LIST || rows->count < 2)
         return PHORL_MISTAKE(reader, rows, "a table needs at least two rows of [x, y]");
+    PHORL_TRY(check_room(reader, (size_t)rows->count));
+    reader->table_rows += rows->count;
     double *pairs = PHORL_NEW(&reader->plant->arena, double, 2 * rows->count), *pair = pairs;
     PHORL_CHECK_MEMORY(&reader->plant->arena, reader->error);
     PHORL_EACH (row, rows) {

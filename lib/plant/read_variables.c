@@ -113,6 +113,11 @@ static void name_column(phorl_reader *reader, int column, const char *name, phor
 static phorl_status declare_column(phorl_reader *reader, const phorl_item *key, const char *name,
                                    int column, phorl_column_role role)
 {
+    if (key->kind != PHORL_ITEM_TEXT)
+        return PHORL_MISTAKE(reader, key,
+                             "a list holds only names; to give details, leave out each '- '");
+    if (strcmp(name, "reward") == 0)
+        return PHORL_MISTAKE(reader, key, "'reward' is a column of every log; choose another name");
     name_column(reader, column, name, role);
     reader->plant->quantities[column].place = phorl_place_of(reader, key);
     PHORL_CHECK_MEMORY(&reader->plant->arena, reader->error);
@@ -135,10 +140,7 @@ static phorl_status declare_columns(phorl_reader *reader)
         if (name)
             PHORL_TRY(declare_column(reader, entry->key, name, column++, PHORL_COLUMN_STATE));
     }
-    reader->symbols[reader->symbol_count++] = (phorl_symbol){
-        "elapsed", PHORL_SYMBOL_VALUE, .expr = phorl_variable(reader->graph, plant->elapsed, 0)};
-    reader->symbols[reader->symbol_count++] = (phorl_symbol){
-        "dt", PHORL_SYMBOL_VALUE, .expr = phorl_constant(reader->graph, plant->schema.dt)};
+    phorl_declare_time(reader);
     PHORL_CHECK_MEMORY(&plant->arena, reader->error);
     return PHORL_OK;
 }
@@ -177,10 +179,19 @@ static phorl_status declare_learned(phorl_reader *reader, const phorl_item *entr
         .high = INFINITY};
     plant->coefficient_count += 2 * of->count + (int)term->net.weight_count;
     PHORL_TRY(phorl_read_text(reader, entry->key, &term->name));
-    PHORL_TRY(phorl_read_number(reader, phorl_item_find(entry, "min"), -INFINITY, &term->low));
-    PHORL_TRY(phorl_read_number(reader, phorl_item_find(entry, "max"), term->low, &term->high));
     return phorl_declare(reader, entry->key,
                          (phorl_symbol){term->name, PHORL_SYMBOL_LEARNED, entry, .learned = index});
+}
+
+static phorl_status read_learned_bounds(phorl_reader *reader)
+{
+    phorl_learned *term = reader->plant->learned;
+    PHORL_EACH (entry, phorl_item_find(reader->root, "learned")) {
+        PHORL_TRY(phorl_read_number(reader, phorl_item_find(entry, "min"), -INFINITY, &term->low));
+        PHORL_TRY(phorl_read_number(reader, phorl_item_find(entry, "max"), term->low, &term->high));
+        term++;
+    }
+    return PHORL_OK;
 }
 
 static phorl_status declare_coefficients(phorl_reader *reader)
@@ -209,7 +220,7 @@ static phorl_status declare_definitions(phorl_reader *reader)
     PHORL_TRY(phorl_check_map(reader, equations, NULL));
     PHORL_EACH (entry, equations) {
         phorl_symbol symbol = {entry->key->text, PHORL_SYMBOL_DEFINITION, .item = entry};
-        if (!strchr(symbol.name, '('))
+        if (phorl_is_name(symbol.name))
             PHORL_TRY(phorl_declare(reader, entry->key, symbol));
     }
     return PHORL_OK;
@@ -294,6 +305,7 @@ phorl_status phorl_read_variables(phorl_reader *reader)
     PHORL_TRY(declare_columns(reader));
     PHORL_TRY(declare_coefficients(reader));
     PHORL_TRY(declare_definitions(reader));
+    PHORL_TRY(read_learned_bounds(reader));
     PHORL_TRY(phorl_resolve_all(reader));
     return read_all_details(reader);
 }

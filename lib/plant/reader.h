@@ -15,8 +15,10 @@ typedef enum phorl_symbol_kind {
 typedef struct phorl_symbol {
     const char *name;
     phorl_symbol_kind kind;
-    const phorl_item *item;
-    bool resolving; /* to catch a definition that needs itself */
+    const phorl_item *item; /* what defines it */
+    int line;               /* of its declaration, from 1 */
+    bool resolving;         /* to catch a definition that needs itself */
+    bool mentioned;
     phorl_expr expr;
     int learned;
 } phorl_symbol;
@@ -30,8 +32,13 @@ typedef struct phorl_reader {
     bool located; /* the error has its place already */
     phorl_scope scope;
     int symbol_count;
-    phorl_symbol *symbols;
+    phorl_symbol *symbols;  /* in the order of their declarations */
+    phorl_symbol **buckets; /* the same, by the hash of the name */
+    int table_rows;
 } phorl_reader;
+
+/* How far a search through dependencies has come; to meet an entered one again is a cycle. */
+typedef enum phorl_visit { PHORL_UNVISITED, PHORL_ENTERED, PHORL_FINISHED } phorl_visit;
 
 #define PHORL_MISTAKE(reader, item, ...)                                                           \
     ((reader)->located = true, PHORL_REFUSE_AT(item, (reader)->error, __VA_ARGS__))
@@ -39,7 +46,10 @@ typedef struct phorl_reader {
 /* read_names.c: what names mean */
 phorl_status phorl_reader_open_scope(phorl_reader *reader);
 phorl_status phorl_declare(phorl_reader *reader, const phorl_item *key, phorl_symbol symbol);
+void phorl_declare_time(phorl_reader *reader); /* `dt` and `elapsed` */
 phorl_status phorl_resolve_all(phorl_reader *reader);
+/* Refuses a name that an override added and nothing uses, since it is likely a misspelling. */
+phorl_status phorl_check_overrides(phorl_reader *reader, const char *section);
 phorl_status phorl_read_expression(phorl_reader *reader, const phorl_item *item, phorl_expr *expr);
 phorl_status phorl_read_learned_arguments(phorl_reader *reader, const phorl_item *term,
                                           phorl_expr *arguments);
@@ -67,6 +77,9 @@ const char *phorl_place_of(phorl_reader *reader, const phorl_item *item);
 phorl_status phorl_read_variables(phorl_reader *reader);
 phorl_status phorl_read_equations(phorl_reader *reader);
 phorl_status phorl_read_process(phorl_reader *reader);
+
+/* Reports a graph that has run out of room, at the item. */
+phorl_status phorl_check_graph(phorl_reader *reader, const phorl_item *item);
 
 /* Compiles a formula of the plant, and notes its lags in the plant's depth. */
 phorl_formula phorl_reader_compile(phorl_reader *reader, const phorl_expr *outputs, int count);

@@ -31,22 +31,19 @@ phorl_simulator phorl_simulator_create(const phorl_plant *plant, int substeps, i
         .depth = depth,
         .stepper = phorl_stepper_create(plant, substeps, arena),
         .moves = phorl_binding_create(&process->moves, arena),
-        .starts = PHORL_NEW(arena, phorl_binding, process->start_count),
-        .signals = PHORL_NEW(arena, phorl_binding, process->signal_count),
+        .sources = PHORL_NEW(arena, phorl_binding, process->source_count),
     };
     const double *coefficients = phorl_plant_coefficients(plant, arena);
     if (arena->failed)
         return simulator;
     phorl_evaluator_use(&simulator.stepper.evaluator, coefficients);
-    for (int i = 0; i < process->start_count; i++)
-        simulator.starts[i] = phorl_binding_create(&process->starts[i].formula, arena);
-    for (int i = 0; i < process->signal_count; i++)
-        simulator.signals[i] = phorl_binding_create(&process->signals[i].formula, arena);
+    for (int i = 0; i < process->source_count; i++)
+        simulator.sources[i] = phorl_binding_create(&process->sources[i].formula, arena);
     return simulator;
 }
 
 static void apply_source(phorl_simulator *simulator, const phorl_source *source,
-                         const phorl_binding *binding, purpose why, int time, double *row)
+                         const phorl_binding *binding, int time, double *row)
 {
     double *lanes = row + source->column * PHORL_TILE;
     if (source->kind == PHORL_SOURCE_FORMULA) {
@@ -54,6 +51,7 @@ static void apply_source(phorl_simulator *simulator, const phorl_source *source,
                          1);
         return;
     }
+    purpose why = source->is_signal ? SIGNAL : START;
     int period = source->hold > 0 ? time / source->hold : 0;
     for (int lane = 0; lane < PHORL_TILE; lane++) {
         phorl_random random = draws(simulator, lane, why, source->column, period);
@@ -64,20 +62,14 @@ static void apply_source(phorl_simulator *simulator, const phorl_source *source,
     }
 }
 
-static void apply_signals(phorl_simulator *simulator, int time, double *truth)
+static void apply_sources(phorl_simulator *simulator, int time, double *truth)
 {
     const phorl_plant *plant = simulator->plant;
+    const phorl_source *sources = plant->process->sources;
     phorl_lanes_fill(truth + plant->elapsed * PHORL_TILE, time * plant->schema.dt, 1);
-    for (int i = 0; i < plant->process->signal_count; i++)
-        apply_source(simulator, &plant->process->signals[i], &simulator->signals[i], SIGNAL, time,
-                     truth);
-}
-
-static void apply_starts(phorl_simulator *simulator, double *truth)
-{
-    const phorl_process *process = simulator->plant->process;
-    for (int i = 0; i < process->start_count; i++)
-        apply_source(simulator, &process->starts[i], &simulator->starts[i], START, 0, truth);
+    for (int i = 0; i < plant->process->source_count; i++)
+        if (time == 0 || sources[i].is_signal)
+            apply_source(simulator, &sources[i], &simulator->sources[i], time, truth);
 }
 
 static void measure(const phorl_simulator *simulator, int time, const double *truth, double *seen)
@@ -98,8 +90,8 @@ static void repeat_backwards(const phorl_simulator *simulator, double *now)
 
 static bool has_start(const phorl_process *process, int column)
 {
-    for (int i = 0; i < process->start_count; i++)
-        if (process->starts[i].column == column)
+    for (int i = 0; i < process->source_count; i++)
+        if (process->sources[i].column == column)
             return true;
     return false;
 }
@@ -114,12 +106,7 @@ void phorl_simulator_start(phorl_simulator *simulator, uint64_t seed, size_t fir
     PHORL_FOR_SPAN (column, plant->actions)
         phorl_lanes_fill(truth + column * PHORL_TILE,
                          (plant->quantities[column].low + plant->quantities[column].high) / 2, 1);
-    /* Starts, first guesses and signals may use one another, so they are applied twice. */
-    for (int pass = 0; pass < 2; pass++) {
-        apply_signals(simulator, 0, truth);
-        phorl_physics_guess(&simulator->stepper, truth);
-        apply_starts(simulator, truth);
-    }
+    apply_sources(simulator, 0, truth);
     phorl_lanes_copy(seen, truth, plant->width);
     measure(simulator, 0, truth, seen);
     repeat_backwards(simulator, seen);
@@ -186,7 +173,7 @@ void phorl_simulator_step(phorl_simulator *simulator, int time, double *truth, d
     actuate(plant, truth, seen);
     phorl_lanes_copy(truth + next, truth, plant->reward);
     disturb_and_step(simulator, time, truth, truth + next);
-    apply_signals(simulator, time + 1, truth + next);
+    apply_sources(simulator, time + 1, truth + next);
     measure(simulator, time + 1, truth + next, seen + next);
 }
 
@@ -199,35 +186,66 @@ void phorl_simulator_adjoint(phorl_simulator *simulator, int time, const double 
                           adjoint);
 }
 
+enum { TRIAL_LANES = 16, TRIAL_STEPS = 4096 };
+
+/* Whether some state is about to move over twice as far as when this last said so. A plant at rest
+ * is integrated well by any step, so the first upset needs a fresh look. */
+static bool moves_further(phorl_stepper *stepper, const double *now, double *furthest)
+{
+    double *next = stepper->seeds;
+    bool further = false;
+    phorl_physics_step(stepper, now, next);
+    PHORL_FOR_SPAN (state, stepper->evaluator.plant->states) {
+        double move = 0;
+        for (int at = state * PHORL_TILE; at < state * PHORL_TILE + TRIAL_LANES; at++)
+            move += fabs(next[at] - now[at]);
+        if (!(move <= 2 * furthest[state])) {
+            furthest[state] = move;
+            further = true;
+        }
+    }
+    return further;
+}
+
+static phorl_status raise_substeps(phorl_stepper *stepper, const double *now, phorl_arena *arena,
+                                   phorl_error *error)
+{
+    static const double tolerance = 1e-6;
+    const phorl_plant *plant = stepper->evaluator.plant;
+    const double *coefficients = stepper->evaluator.coefficients;
+    int needed = 0;
+    PHORL_TRY(
+        phorl_choose_substeps(plant, coefficients, now, TRIAL_LANES, tolerance, &needed, error));
+    if (needed > stepper->substeps) {
+        *stepper = phorl_stepper_create(plant, needed, arena);
+        PHORL_CHECK_MEMORY(arena, error);
+        phorl_evaluator_use(&stepper->evaluator, coefficients);
+    }
+    return PHORL_OK;
+}
+
 /* Runs the operator, raising the sub-steps wherever the states that it meets need more. */
 static phorl_status run_trial(const phorl_plant *plant, phorl_arena *arena, int *substeps,
                               phorl_error *error)
 {
-    static const double tolerance = 1e-6;
-    int depth = PHORL_MAX(plant->depth, 1), steps = PHORL_MIN(plant->process->steps, 256);
+    int depth = PHORL_MAX(plant->depth, 1);
     phorl_simulator simulator = phorl_simulator_create(plant, 1, depth, arena);
     phorl_track truth = phorl_track_create(plant->width, depth, 1, arena);
     phorl_track seen = phorl_track_create(plant->width, depth, 1, arena);
+    double *furthest = PHORL_NEW(arena, double, plant->states.count);
     PHORL_CHECK_MEMORY(arena, error);
     double *now = phorl_track_at(&truth, 0, 0), *measured = phorl_track_at(&seen, 0, 0);
     phorl_simulator_start(&simulator, 0, 0, now, measured);
-    for (int time = 0; time < steps; time++) {
+    for (int time = 0; time < PHORL_MIN(plant->process->steps, TRIAL_STEPS); time++) {
         phorl_simulator_operate(&simulator, time, true, measured);
         actuate(plant, now, measured);
-        const double *coefficients = simulator.stepper.evaluator.coefficients;
-        int needed = 0;
-        if ((time & (time - 1)) == 0)
-            PHORL_TRY(
-                phorl_choose_substeps(plant, coefficients, now, 16, tolerance, &needed, error));
-        if (needed > *substeps) {
-            simulator.stepper = phorl_stepper_create(plant, *substeps = needed, arena);
-            PHORL_CHECK_MEMORY(arena, error);
-            phorl_evaluator_use(&simulator.stepper.evaluator, coefficients);
-        }
+        if (moves_further(&simulator.stepper, now, furthest) || (time & (time - 1)) == 0)
+            PHORL_TRY(raise_substeps(&simulator.stepper, now, arena, error));
         phorl_simulator_step(&simulator, time, now, measured);
         phorl_track_rewind(&truth, 1);
         phorl_track_rewind(&seen, 1);
     }
+    *substeps = simulator.stepper.substeps;
     return PHORL_OK;
 }
 

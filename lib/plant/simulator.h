@@ -12,7 +12,7 @@ typedef struct phorl_simulator {
     const phorl_plant *plant;
     int depth; /* of the tracks */
     phorl_stepper stepper;
-    phorl_binding moves, *starts, *signals;
+    phorl_binding moves, *sources;
     uint64_t keys[PHORL_TILE];
 } phorl_simulator;
 

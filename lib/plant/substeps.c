@@ -82,7 +82,7 @@ static phorl_status integrate_exactly(trial *t, double tolerance, phorl_error *e
 }
 
 /* The worst state's root-mean-square error, as a share of its typical step. */
-static double measure(trial *t, int substeps, int *worst_state)
+static double measure(trial *t, int substeps)
 {
     const phorl_plant *plant = t->plant;
     phorl_arena arena = {0};
@@ -98,13 +98,44 @@ static double measure(trial *t, int substeps, int *worst_state)
         for (int at = i * PHORL_TILE; at < i * PHORL_TILE + t->lanes; at++)
             squares += isnan(t->exact[at]) ? 0 : pow(next[at] - t->exact[at], 2);
         double share = isnan(squares) ? INFINITY : sqrt(squares / t->lanes) / t->typical[i];
-        if (plant->quantities[i].dynamics == PHORL_RATE && share > worst) {
-            worst = share;
-            *worst_state = i;
-        }
+        if (plant->quantities[i].dynamics == PHORL_RATE)
+            worst = fmax(worst, share);
     }
     phorl_arena_free(&arena);
     return worst;
+}
+
+/* The state whose rate answers most strongly to the state itself. */
+static int fastest_state(trial *t)
+{
+    const phorl_plant *plant = t->plant;
+    phorl_track sums = phorl_track_create(plant->width, plant->depth, 1, &t->arena);
+    double *seeds = PHORL_NEW_GRID(&t->arena, double, plant->states.count, PHORL_TILE);
+    double highest = -1;
+    int fastest = 0;
+    t->evaluator.lanes = t->lanes;
+    for (int i = 0; i < plant->states.count && !t->arena.failed; i++) {
+        double *slopes = phorl_track_at(&sums, 1, i), speed = 0;
+        phorl_lanes_fill(slopes, 0, 1);
+        phorl_lanes_fill(seeds + i * PHORL_TILE, 1, 1);
+        phorl_evaluate_adjoint(&t->evaluator, &t->rates, t->now, t->now, seeds,
+                               phorl_track_at(&sums, 0, 0), phorl_track_at(&sums, 1, 0));
+        phorl_lanes_fill(seeds + i * PHORL_TILE, 0, 1);
+        for (int lane = 0; lane < t->lanes; lane++)
+            speed = fmax(speed, fabs(slopes[lane]));
+        if (plant->quantities[i].dynamics == PHORL_RATE && speed > highest) {
+            highest = speed;
+            fastest = i;
+        }
+    }
+    return fastest;
+}
+
+/* About a third more, with the limit itself tried last. */
+static int more_than(int substeps)
+{
+    int more = substeps + (substeps + 2) / 3;
+    return substeps < PHORL_MAX_SUBSTEPS ? PHORL_MIN(more, PHORL_MAX_SUBSTEPS) : more;
 }
 
 static phorl_status search(trial *t, double tolerance, int *substeps, phorl_error *error)
@@ -113,23 +144,21 @@ static phorl_status search(trial *t, double tolerance, int *substeps, phorl_erro
     phorl_evaluator_use(&t->evaluator, t->coefficients);
     t->evaluator.lanes = 1;
     PHORL_TRY(integrate_exactly(t, tolerance, error));
-    int state = 0;
-    while (t->plant->quantities[state].dynamics != PHORL_RATE)
-        state++;
-    for (*substeps = 1; *substeps <= PHORL_MAX_SUBSTEPS && 2 * t->unfinished <= t->lanes;
-         *substeps += (*substeps + 2) / 3) {
+    bool has_reference = 2 * t->unfinished <= t->lanes;
+    for (*substeps = 1; has_reference && *substeps <= PHORL_MAX_SUBSTEPS;
+         *substeps = more_than(*substeps)) {
         /* A rate with a jump converges slowly, so the demand eases as the cost rises. */
         double allowed = tolerance * fmax(1, pow(*substeps / 16.0, 2));
-        double share = measure(t, *substeps, &state);
+        double share = measure(t, *substeps);
         PHORL_CHECK_MEMORY(&t->arena, error);
         if (share <= fmin(allowed, 0.02))
             return PHORL_OK;
     }
-    return PHORL_REFUSE(
-        error,
-        "%sthe rates are too stiff to integrate in %d sub-steps a sample; check "
-        "time_unit and the parameters, or write the fastest state as an equilibrium",
-        t->plant->quantities[state].place, PHORL_MAX_SUBSTEPS);
+    const phorl_quantity *fastest = &t->plant->quantities[fastest_state(t)];
+    return PHORL_REFUSE(error,
+                        "%sthe rates are too stiff to integrate in %d sub-steps a sample; check "
+                        "time_unit and the parameters, or write '%s' as an equilibrium",
+                        fastest->place, PHORL_MAX_SUBSTEPS, fastest->name);
 }
 
 phorl_status phorl_choose_substeps(const phorl_plant *plant, const double *coefficients,
