@@ -4,9 +4,11 @@ check = dependency('check', include_type: 'system', required: false, disabler: t
 suites = {}
 subdir('base')
 subdir('kernels')
+subdir('expr')
 subdir('nn')
 subdir('optim')
 subdir('data')
+subdir('plant')
 
 support = static_library(
   'test-support',

@@ -11,7 +11,8 @@ _Static_assert(sizeof(phorl_node) == sizeof(double) + (2 + PHORL_MAX_OPERANDS) *
 static int *find_bucket(const phorl_graph *graph, const phorl_node *node)
 {
     size_t mask = 2 * (size_t)graph->capacity - 1;
-    uint64_t hash = phorl_hash(1, node, sizeof *node);
+    uint64_t hash =
+        phorl_hash(1, node, offsetof(phorl_node, operand) + node->count * sizeof(phorl_expr));
     for (size_t at = (hash ^ hash >> 32) & mask;; at = (at + 1) & mask) {
         int *bucket = &graph->buckets[at];
         if (*bucket == 0 ||

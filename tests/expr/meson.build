@@ -1,0 +1,1 @@
+suites += {'expr': files('expr.c')}
