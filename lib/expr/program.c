@@ -150,7 +150,7 @@ phorl_program phorl_compile(phorl_graph *graph, const phorl_expr *inputs, int in
     program.constants = PHORL_NEW_GRID(graph->arena, double, program.constant_count, PHORL_TILE);
     program.outputs = PHORL_NEW(graph->arena, int, output_count);
     program.instructions = PHORL_NEW(graph->arena, phorl_instruction, walk.count + output_count);
-    if (!graph->failed && !graph->arena->failed) {
+    if (roots && !graph->failed && !graph->arena->failed) {
         hold_products(&c, &walk);
         translate(&c, &walk);
         place_outputs(&c, outputs);

@@ -67,7 +67,7 @@ static void difference(phorl_stepper *stepper, int column)
     struct phorl_callback_memory *memory = stepper->callback;
     int count = memory->batch.count, states = memory->batch.states, width = memory->batch.width;
     const phorl_quantity *quantity = &stepper->evaluator.plant->quantities[column];
-    double centres[PHORL_TILE], size = quantity->high - quantity->low;
+    double centres[PHORL_TILE] = {0}, size = quantity->high - quantity->low;
     for (int lane = 0; lane < count; lane++) {
         centres[lane] = memory->points[lane * width + column];
         size = fmax(size, fabs(centres[lane]));

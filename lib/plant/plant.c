@@ -101,7 +101,7 @@ static phorl_status read_plant(phorl_reader *reader)
     plant->tables = PHORL_NEW(&plant->arena, phorl_table, PHORL_MAX_TABLES);
     plant->callback_lock = PHORL_NEW(&plant->arena, pthread_mutex_t, 1);
     PHORL_TRY(phorl_graph_init(&plant->graph, &plant->arena, reader->error));
-    *plant->callback_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_init(plant->callback_lock, NULL);
     PHORL_TRY(phorl_reader_open_scope(reader));
     PHORL_TRY(phorl_read_text(reader, phorl_item_find(reader->root, "name"), &plant->name));
     PHORL_TRY(phorl_read_variables(reader));
