@@ -17,7 +17,7 @@ static void *open_simulator(const void *source, const phorl_scene *scene, phorl_
     return phorl_arena_copy(arena, &simulator, 1, sizeof simulator);
 }
 
-static void start(void *work, phorl_draw draw, const phorl_scene *scene)
+static void start(void *work, phorl_draw draw, phorl_scene *scene)
 {
     uint64_t seed = phorl_random_stream(draw.seed, "best", draw.held_out).state;
     phorl_simulator_start(work, seed, draw.index * PHORL_TILE, phorl_track_at(&scene->truth, 0, 0),
@@ -29,7 +29,7 @@ static void step(void *work, int time, double *actual, double *seen)
     phorl_simulator_step(work, time, actual, seen);
 }
 
-static void demonstrate(void *work, phorl_draw draw, const phorl_scene *scene, int *steps)
+static void demonstrate(void *work, phorl_draw draw, phorl_scene *scene, int *steps)
 {
     start(work, draw, scene);
     for (int time = 0; time < scene->truth.length; time++) {
@@ -50,8 +50,8 @@ static void adjoint(void *work, int time, const double *actual, const double *we
 phorl_status phorl_find_best(const phorl_plant *process, int substeps, const phorl_options *options,
                              phorl_policy **best, phorl_error *error)
 {
-    enum { LONGEST = 256, FILTERING = 2 };
-    phorl_history history = phorl_policy_history(process, (phorl_history){FILTERING, FILTERING});
+    enum { LONGEST = 256 };
+    phorl_history history = phorl_policy_history(process, (phorl_history){0});
     PHORL_TRY(phorl_policy_create(process, history, process->policy.hidden, best, error));
     phorl_world world = {process,
                          &(truth){process, substeps},

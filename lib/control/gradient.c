@@ -15,8 +15,9 @@ enum { CHECKPOINTS = 10, JUDGED_TILES = 2, JUDGED = JUDGED_TILES * PHORL_TILE, W
 /* The share of steps that may be outside a limit, in the model. */
 static const double BUDGET = 0.003;
 
-/* A limit costs this much even while it holds, so that no update runs far past it unawares. */
-static const double LEAST_PRICE = 0.3;
+/* A limit costs this much at first, so that early updates do not run far past it. The price fades,
+ * and the multiplier takes over. */
+static const double FIRST_PRICE = 0.3;
 
 typedef struct checkpoint {
     int update;
@@ -50,7 +51,8 @@ typedef struct trainer {
 static void fill_probe(const trainer *t, const phorl_track *seen)
 {
     for (int lane = 0; lane < PHORL_TILE; lane++) {
-        const double *from = phorl_track_at(seen, lane * seen->length / PHORL_TILE - t->probe.depth, 0);
+        const double *from =
+            phorl_track_at(seen, lane * seen->length / PHORL_TILE - t->probe.depth, 0);
         for (size_t at = (size_t)lane; at < phorl_track_size(&t->probe); at += PHORL_TILE)
             t->probe.values[at] = from[at];
     }
@@ -85,7 +87,7 @@ static void price_limits(trainer *t)
         phorl_dual_ascend(t->dual, limit, 0, 1, &excess);
         phorl_dual_slopes(t->dual, limit, 0, 1, &excess,
                           &t->objective.prices[PHORL_TASK_LIMITS + limit]);
-        t->objective.prices[PHORL_TASK_LIMITS + limit] += LEAST_PRICE;
+        t->objective.prices[PHORL_TASK_LIMITS + limit] += FIRST_PRICE * pow(0.95, t->update);
     }
     phorl_dual_review(t->dual);
 }
@@ -102,7 +104,8 @@ static bool gather_gradient(trainer *t)
         return false;
     if (t->first_norm == 0)
         t->first_norm = t->typical_norm = norm;
-    if (getenv("DBG")) fprintf(stderr,"norm %.3g ended %g ",norm, t->outcomes[0].ended);
+    if (getenv("DBG"))
+        fprintf(stderr, "norm %.3g ended %g ", norm, t->outcomes[0].ended);
     double clipped = fmin(norm, 2 * t->typical_norm);
     t->typical_norm += 0.1 * (clipped - t->typical_norm);
     cblas_sscal(count, (float)(clipped / norm / t->first_norm), t->gradients[0], 1);
@@ -118,7 +121,10 @@ static void probe(trainer *t, float *drives)
         drives[i] = (float)actor->reach[i];
 }
 
-static double knob(const char *n, double d) { return getenv(n) ? atof(getenv(n)) : d; }
+static double knob(const char *n, double d)
+{
+    return getenv(n) ? atof(getenv(n)) : d;
+}
 
 /* The most that an action has changed, as a share of how much it varies anyway. */
 static double distance(const trainer *t)
@@ -142,13 +148,19 @@ static void descend(trainer *t, double pace)
     float *step = t->gradients[0], rate = (float)(pace * t->settings->rate);
     phorl_soap_direction(t->net_soap, step);
     phorl_soap_direction(t->linear_soap, step + policy->net.weight_count);
-    cblas_sscal((int)policy->linear.weight_count, knob("LIN",3), step + policy->net.weight_count, 1);
-    cblas_saxpy((int)policy->net.weight_count, knob("WD",0.1), policy->weights, 1, step, 1);
+    cblas_sscal((int)policy->linear.weight_count, knob("LIN", 3), step + policy->net.weight_count,
+                1);
+    cblas_saxpy((int)policy->net.weight_count, knob("WD", 0.1), policy->weights, 1, step, 1);
     probe(t, t->before);
     cblas_saxpy(count, -rate, step, 1, policy->weights, 1);
     probe(t, t->after);
-    double moved = distance(t), most = knob("TR",0.15) * pace; (void)drives;
-    if (getenv("DBG")) fprintf(stderr, "%d moved %.4f most %.4f r %.4g price %.3g viol %.4f\n", t->update, moved, most, t->outcomes[0].cost/64/t->settings->horizon, policy->plant->limit_count? t->objective.prices[2]:0,  policy->plant->limit_count?violation_rate(t,t->tiles,0):0);
+    double moved = distance(t), most = knob("TR", 0.15) * pace;
+    (void)drives;
+    if (getenv("DBG"))
+        fprintf(stderr, "%d moved %.4f most %.4f r %.4g price %.3g viol %.4f\n", t->update, moved,
+                most, t->outcomes[0].cost / 64 / t->settings->horizon,
+                policy->plant->limit_count ? t->objective.prices[2] : 0,
+                policy->plant->limit_count ? violation_rate(t, t->tiles, 0) : 0);
     if (moved > most)
         cblas_saxpy(count, (float)(rate * (1 - most / moved)), step, 1, policy->weights, 1);
 }
@@ -159,14 +171,15 @@ static void bound_adjoints(trainer *t)
     double sum = 0, *bound = &t->objective.adjoint_bound;
     for (int tile = 0; tile < t->tiles; tile++)
         sum += t->outcomes[tile].adjoint_size;
-    double wanted = knob("AB",20) * sum / (t->tiles * PHORL_TILE * t->settings->horizon);
+    double wanted = knob("AB", 20) * sum / (t->tiles * PHORL_TILE * t->settings->horizon);
     if (wanted > 0)
         *bound = isfinite(*bound) ? phorl_clamp(wanted, 0.8 * *bound, 1.02 * *bound) : wanted;
 }
 
 static void update(trainer *t)
 {
-    double pace = fmin((t->update + 1.0) / WARM_UP, 1) * (1 + cos(M_PI * t->update / t->settings->updates)) / 2;
+    double pace = fmin((t->update + 1.0) / WARM_UP, 1) *
+                  (1 + cos(M_PI * t->update / t->settings->updates)) / 2;
     phorl_parallel_for(t->workers, (size_t)t->tiles, learn_tile, t);
     bound_adjoints(t);
     if (gather_gradient(t))
@@ -281,7 +294,8 @@ static phorl_dual *create_dual(trainer *t)
     int count = t->policy->plant->limit_count;
     phorl_constraint *limits = PHORL_NEW(&t->arena, phorl_constraint, count);
     for (int limit = 0; limit < count && limits; limit++)
-        limits[limit] = (phorl_constraint){.points = 1, .scale = 1, .tolerance = 0.3, .penalty = LEAST_PRICE};
+        limits[limit] =
+            (phorl_constraint){.points = 1, .scale = 1, .tolerance = 0.3, .penalty = FIRST_PRICE / 10};
     phorl_dual_settings settings = phorl_dual_defaults();
     return limits ? phorl_dual_create(&t->arena, limits, count, &settings, t->options->seed) : NULL;
 }
@@ -325,9 +339,9 @@ static phorl_status train(trainer *t, const phorl_world *world, const double *co
     PHORL_TRY(equip(t, world, coefficients, error));
     PHORL_TRY(phorl_study_operator(t->rollouts, t->options->seed, t->policy, &t->objective,
                                    &logged_reward, &t->arena, error));
-    t->objective.smoothing = knob("SM",0);
+    t->objective.smoothing = knob("SM", 0);
     for (int limit = 0; limit < world->plant->limit_count; limit++)
-        t->objective.prices[PHORL_TASK_LIMITS + limit] = LEAST_PRICE;
+        t->objective.prices[PHORL_TASK_LIMITS + limit] = FIRST_PRICE;
     take_checkpoint(t);
     while (t->update < settings->updates) {
         PHORL_TRY(phorl_report_progress(t->options, settings->stage,

@@ -1,13 +1,14 @@
 #include "control/imagination.h"
 
 #include "model/forecaster.h"
+#include "model/noise.h"
 
 typedef struct dreamer {
     const phorl_imagination *imagination;
     phorl_forecaster forecaster;
     phorl_random random;
     int member;
-    double *noise; /* [targets][PHORL_TILE] */
+    phorl_noise noise;
 } dreamer;
 
 phorl_status phorl_imagination_init(phorl_imagination *imagination, const phorl_model *model,
@@ -30,21 +31,25 @@ static void *open_dreamer(const void *source, const phorl_scene *scene, phorl_ar
     (void)scene;
     const phorl_imagination *imagination = source;
     dreamer d = {imagination, phorl_forecaster_create(imagination->model, arena),
-                 .noise = PHORL_NEW_GRID(arena, double, imagination->model->targets, PHORL_TILE)};
+                 .noise = phorl_noise_create(imagination->model, arena)};
     return phorl_arena_copy(arena, &d, 1, sizeof d);
 }
 
 /* A set point with a range is drawn from it, and changes once on the way, so that the policy also
- * meets states that only a new target leads to. Half of the lanes keep the log's, if it has any. */
-static void draw_setpoints(dreamer *d, const phorl_track *track, int lane)
+ * meets states that only a new target leads to. Half of the lanes keep the log's, if it has any.
+ * The change is invented, so the policy must not learn to hedge against it by sitting off target. */
+static void draw_setpoints(dreamer *d, phorl_scene *scene, int lane)
 {
+    const phorl_track *track = &scene->truth;
     const phorl_plant *plant = d->imagination->model->plant;
     int change = (int)phorl_random_below(&d->random, (size_t)track->length);
+    scene->surprises[lane] = 0;
     PHORL_FOR_SPAN (column, plant->setpoints) {
         const phorl_quantity *setpoint = &plant->quantities[column];
         if (!setpoint->has_range || (d->imagination->log->present[column] && lane % 2 == 0))
             continue;
         double value = 0;
+        scene->surprises[lane] = change;
         for (int time = -track->depth; time <= track->length; time++) {
             if (time == -track->depth || time == change)
                 value = setpoint->low +
@@ -54,7 +59,7 @@ static void draw_setpoints(dreamer *d, const phorl_track *track, int lane)
     }
 }
 
-static void demonstrate(void *work, phorl_draw draw, const phorl_scene *scene, int *steps)
+static void demonstrate(void *work, phorl_draw draw, phorl_scene *scene, int *steps)
 {
     dreamer *d = work;
     const phorl_imagination *imagination = d->imagination;
@@ -65,30 +70,26 @@ static void demonstrate(void *work, phorl_draw draw, const phorl_scene *scene, i
     for (int lane = 0; lane < PHORL_TILE; lane++) {
         phorl_place place = starts.at[phorl_random_below(&d->random, starts.count)];
         phorl_track_load(&scene->truth, lane, imagination->log, place, scene->truth.length);
-        draw_setpoints(d, &scene->truth, lane);
+        draw_setpoints(d, scene, lane);
         steps[lane] = (int)PHORL_MIN(place.end - 1 - place.row, (size_t)scene->truth.length);
     }
 }
 
-static void start(void *work, phorl_draw draw, const phorl_scene *scene)
+static void start(void *work, phorl_draw draw, phorl_scene *scene)
 {
     int steps[PHORL_TILE];
-    demonstrate(work, draw, scene, steps);
+    dreamer *d = work;
+    demonstrate(d, draw, scene, steps);
+    phorl_noise_start(&d->noise, &d->random);
 }
 
 static void step(void *work, int time, double *truth, double *seen)
 {
     (void)time, (void)seen;
     dreamer *d = work;
-    const phorl_model *model = d->imagination->model;
     phorl_forecaster_step(&d->forecaster, d->member, truth);
-    for (int lane = 0; lane < PHORL_TILE; lane++) {
-        size_t pick = phorl_random_below(&d->random, (size_t)model->noise_count);
-        for (int target = 0; target < model->targets; target++)
-            d->noise[target * PHORL_TILE + lane] =
-                model->scale[target] * model->noise[pick * (size_t)model->targets + (size_t)target];
-    }
-    phorl_forecaster_perturb(&d->forecaster, d->noise, truth);
+    phorl_noise_draw(&d->noise);
+    phorl_forecaster_perturb(&d->forecaster, d->noise.values, truth);
 }
 
 static const double *doubt(void *work, const double *truth)

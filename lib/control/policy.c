@@ -16,6 +16,8 @@ static void add_features(phorl_features *features, const phorl_plant *plant, pho
 
 phorl_history phorl_policy_history(const phorl_plant *plant, phorl_history history)
 {
+    enum { FILTERING = 2 }; /* enough to tell a sensor's noise from a real change */
+    history = (phorl_history){PHORL_MAX(history.states, FILTERING), PHORL_MAX(history.moves, FILTERING)};
     const phorl_formula *formulas[] = {&plant->rates, &plant->update, &plant->task};
     for (int f = 0; f < PHORL_COUNT(formulas); f++)
         for (int i = 0; i < formulas[f]->varying; i++) {
@@ -23,9 +25,6 @@ phorl_history phorl_policy_history(const phorl_plant *plant, phorl_history histo
             int *length = input.variable < plant->states.count ? &history.states : &history.moves;
             *length = PHORL_MAX(*length, -input.shift);
         }
-    PHORL_FOR_SPAN (action, plant->actions)
-        if (isfinite(plant->quantities[action].max_change))
-            history.moves = PHORL_MAX(history.moves, 1);
     return history;
 }
 

@@ -22,7 +22,7 @@ typedef struct phorl_policy {
 phorl_status phorl_policy_create(const phorl_plant *plant, phorl_history history,
                                  phorl_widths hidden, phorl_policy **policy, phorl_error *error);
 
-/* At least `history`, and as much as the plant's own lags and rate limits need. */
+/* At least `history`, and as much as the plant's own lags and noisy sensors need. */
 phorl_history phorl_policy_history(const phorl_plant *plant, phorl_history history);
 
 /* Borrows the policy's arrays. */

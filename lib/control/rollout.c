@@ -59,7 +59,8 @@ static void count_violations(const phorl_rollout *rollout, const phorl_objective
                              const double *const *task, int lane, phorl_outcome *outcome)
 {
     for (int k = PHORL_TASK_LIMITS; k < rollout->task.formula->output_count; k++)
-        outcome->violations[k - PHORL_TASK_LIMITS] += phorl_clamp(1 + task[k][lane] / objective->widths[k], 0, 1);
+        outcome->violations[k - PHORL_TASK_LIMITS] +=
+            phorl_clamp(1 + task[k][lane] / objective->widths[k], 0, 1);
 }
 
 static bool is_finite(const phorl_rollout *rollout, const double *const *task, int lane)
@@ -96,7 +97,7 @@ static void account(phorl_rollout *rollout, const phorl_objective *objective, in
 void phorl_rollout_forward(phorl_rollout *rollout, const phorl_objective *objective,
                            phorl_draw draw, phorl_outcome *outcome)
 {
-    const phorl_scene *scene = &rollout->scene;
+    phorl_scene *scene = &rollout->scene;
     int length = scene->truth.length;
     *outcome = (phorl_outcome){.violations = outcome->violations};
     memset(outcome->violations, 0, sizeof(double) * (size_t)rollout->world->plant->limit_count);
@@ -170,14 +171,16 @@ static void charge_moves(const phorl_rollout *rollout, const phorl_objective *ob
 }
 
 /* Gives the weights of the step's uncertainty, or NULL if this step is not looked at. */
-static const double *charge_doubt(phorl_rollout *rollout, const phorl_objective *objective, int time,
-                                  double *weights, phorl_outcome *outcome)
+static const double *charge_doubt(phorl_rollout *rollout, const phorl_objective *objective,
+                                  int time, double *weights, phorl_outcome *outcome)
 {
     const phorl_world *world = rollout->world;
     int stride = phorl_pessimism_stride(&objective->pessimism);
-    if (!world->doubt || objective->pessimism.strength == 0 || (time + rollout->phase) % stride != 0)
+    if (!world->doubt || objective->pessimism.strength == 0 ||
+        (time + rollout->phase) % stride != 0)
         return NULL;
-    const double *doubt = world->doubt(rollout->work, phorl_track_at(&rollout->scene.truth, time, 0));
+    const double *doubt =
+        world->doubt(rollout->work, phorl_track_at(&rollout->scene.truth, time, 0));
     for (int lane = 0; lane < PHORL_TILE; lane++) {
         phorl_charge charge = {0};
         if (time < rollout->ends[lane])
@@ -232,5 +235,8 @@ void phorl_rollout_backward(phorl_rollout *rollout, const phorl_objective *objec
         restrain(rollout, objective, time, outcome);
         phorl_actor_adjoint(&rollout->actor, phorl_track_at(&scene->seen, time, 0), adjoint,
                             time < learning ? gradient : NULL);
+        for (int lane = 0; lane < PHORL_TILE && time > 0; lane++)
+            if (time == scene->surprises[lane])
+                shrink(rollout, time, lane, 0);
     }
 }

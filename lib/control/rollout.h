@@ -15,10 +15,10 @@ typedef struct phorl_objective {
     double reward_spread; /* the unit of costs */
     double smoothing;     /* the cost of moving an action by half of its range, squared */
     double halting_reward;
-    double stake;   /* the cost of halting for good */
-    double *widths; /* [task outputs] over which an excess begins to cost */
-    double *prices; /* [task outputs] of the stop and the limits */
-    double *bounds; /* [states][2] beyond these, a state has run away */
+    double stake;         /* the cost of halting for good */
+    double *widths;       /* [task outputs] over which an excess begins to cost */
+    double *prices;       /* [task outputs] of the stop and the limits */
+    double *bounds;       /* [states][2] beyond these, a state has run away */
     double adjoint_bound; /* on the cost of moving every action across its range */
     phorl_pessimism pessimism;
 } phorl_objective;
@@ -28,7 +28,7 @@ typedef struct phorl_outcome {
     double returns[PHORL_TILE];
     double steps, ended, halted;
     double adjoint_size; /* as the bound measures it */
-    double cost; /* what the gradient is of; only after the backward pass */
+    double cost;         /* what the gradient is of; only after the backward pass */
     double
         *violations; /* [limits] smoothed counts of the steps outside, after a third of the way */
 } phorl_outcome;

@@ -94,10 +94,11 @@ static void scale_finely(const study *s)
             phorl_tally_add(&tally, s->moves.rows[row * (size_t)s->moves.width + (size_t)i]);
         double spread = phorl_tally_sd(&tally);
         if (feature->minus_column >= 0 && spread > 0)
-            feature->gain /= fmax(spread, getenv("CH")?atof(getenv("CH")):0.3);
+            feature->gain /= fmax(spread, getenv("CH") ? atof(getenv("CH")) : 0.3);
         int action = feature->column - policy->plant->actions.first;
         if (action >= 0 && action < policy->plant->actions.count && !getenv("NOLAG"))
-            feature->gain = fmin(feature->gain, 2 / (policy->actuators[action].high - policy->actuators[action].low));
+            feature->gain = fmin(feature->gain, 2 / (policy->actuators[action].high -
+                                                     policy->actuators[action].low));
         if (feature->column >= policy->plant->inputs.first && spread == 0)
             feature->gain = 0;
     }

@@ -8,6 +8,8 @@
 /* What is, and what the policy sees. In a world without sensor noise they are the same track. */
 typedef struct phorl_scene {
     phorl_track truth, seen;
+    /* A time in each lane that earlier moves must not prepare for, or 0. */
+    int surprises[PHORL_TILE];
 } phorl_scene;
 
 /* Names a tile of episodes, and with it everything that is drawn for them. */
@@ -25,8 +27,8 @@ typedef struct phorl_world {
     /* The caller checks the arena for failure. */
     void *(*open)(const void *source, const phorl_scene *scene, phorl_arena *arena);
     /* Fills the scene with the operator's behaviour, and says for how many steps in each lane. */
-    void (*demonstrate)(void *work, phorl_draw draw, const phorl_scene *scene, int *steps);
-    void (*start)(void *work, phorl_draw draw, const phorl_scene *scene);
+    void (*demonstrate)(void *work, phorl_draw draw, phorl_scene *scene, int *steps);
+    void (*start)(void *work, phorl_draw draw, phorl_scene *scene);
     void (*step)(void *work, int time, double *truth, double *seen);
     /* The step's uncertainty in each lane. The function is NULL if the world has none. */
     const double *(*doubt)(void *work, const double *truth);

@@ -306,37 +306,22 @@ static phorl_status improve(problem *p, int set, int iterations, double *shrinka
     return status;
 }
 
-static void add_windows(problem *p, phorl_segment piece, size_t *seen, size_t stride)
-{
-    size_t warmup = (size_t)p->plant->depth + (p->plant->hidden_count > 0 ? 96 : 16);
-    phorl_place start = phorl_piece_start(p->fitting->log, piece);
-    size_t last = piece.first + piece.rows - 1;
-    for (size_t row = PHORL_MAX(start.row, start.first + (size_t)p->plant->depth); row < last;
-         row += WINDOW) {
-        if ((*seen)++ % stride != 0 || !p->windows)
-            continue;
-        size_t scored = PHORL_MIN((size_t)WINDOW, last - row);
-        start.row = row - PHORL_MIN(warmup, row - start.first);
-        p->windows[p->window_count++] =
-            (phorl_window){start, row - start.row, row - start.row + scored, p->rows};
-        p->rows += scored;
-    }
-}
-
 static phorl_status cut_windows(problem *p)
 {
     const phorl_fitting *fitting = p->fitting;
-    size_t total = 0, transitions = 0, seen = 0;
-    for (size_t i = 0; i < fitting->split.train_count; i++) {
-        add_windows(p, fitting->split.train[i], &total, 1);
-        transitions += fitting->split.train[i].rows - 1;
-    }
+    size_t warmup = (size_t)p->plant->depth + (p->plant->hidden_count > 0 ? 96 : 16);
     size_t affordable = PHORL_MIN(MAX_WINDOWS * WINDOW, MAX_SURPRISES / p->measured + 8 * WINDOW);
-    size_t stride = (transitions + affordable - 1) / affordable;
-    p->windows = PHORL_NEW(fitting->arena, phorl_window, total / stride + 1);
+    phorl_runs runs = phorl_cut_runs(fitting->log, fitting->split.train, fitting->split.train_count,
+                                     p->plant->depth, WINDOW, affordable, fitting->arena);
+    p->windows = PHORL_NEW(fitting->arena, phorl_window, runs.count);
     PHORL_CHECK_MEMORY(fitting->arena, fitting->error);
-    for (size_t i = 0; i < fitting->split.train_count; i++)
-        add_windows(p, fitting->split.train[i], &seen, stride);
+    for (const phorl_segment *run = runs.at; run < runs.at + runs.count; run++) {
+        phorl_place start = phorl_piece_start(fitting->log, *run);
+        size_t lead = PHORL_MIN(warmup, start.row - start.first);
+        start.row -= lead;
+        p->windows[p->window_count++] = (phorl_window){start, lead, lead + run->rows - 1, p->rows};
+        p->rows += run->rows - 1;
+    }
     p->row_weights = PHORL_NEW(fitting->arena, double, p->rows);
     PHORL_CHECK_MEMORY(fitting->arena, fitting->error);
     for (size_t row = 0; row < p->rows; row++)

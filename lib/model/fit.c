@@ -89,7 +89,8 @@ static phorl_status prepare_lessons(const phorl_fitting *fitting, phorl_lesson *
         }
         lesson->sample = PHORL_NEW(arena, uint32_t, train.count);
         PHORL_CHECK_MEMORY(arena, fitting->error);
-        draw_sample(lesson->sample, train.count, phorl_random_stream(model->seed, "bootstrap", (uint64_t)member));
+        draw_sample(lesson->sample, train.count,
+                    phorl_random_stream(model->seed, "bootstrap", (uint64_t)member));
     }
     return PHORL_OK;
 }
@@ -126,7 +127,8 @@ static phorl_status report(const phorl_fitting *fitting)
     const phorl_split *split = &fitting->split;
     size_t train = phorl_count_places(fitting->log, split->train, split->train_count, model->depth);
     size_t held = phorl_count_places(fitting->log, split->held, split->held_count, model->depth);
-    json_object_update_new(model->report,
+    json_object_update_new(
+        model->report,
         json_pack("{si si s{sisi} s{sIsI}}", "members", model->members, "substeps", model->substeps,
                   "history", "states", model->history.states, "moves", model->history.moves,
                   "transitions", "train", (json_int_t)train, "held_out", (json_int_t)held));

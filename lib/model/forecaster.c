@@ -286,7 +286,8 @@ static void look_adjoint(const phorl_model *model, phorl_viewpoint *view, const 
     memset(view->gate_adjoint, 0, sizeof(float) * PHORL_TILE);
 }
 
-static void step_adjoint(phorl_forecaster *forecaster, int member, const double *now, double *adjoint)
+static void step_adjoint(phorl_forecaster *forecaster, int member, const double *now,
+                         double *adjoint)
 {
     phorl_viewpoint *view = viewpoint_of(forecaster, member);
     look(forecaster->model, view, now);

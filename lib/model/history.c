@@ -81,10 +81,10 @@ static phorl_history longest_history(const phorl_fitting *fitting)
 }
 
 static phorl_status gram_of(const phorl_fitting *fitting, phorl_model *trial,
-                            const phorl_segment *pieces, size_t count, phorl_gram *gram)
+                            const phorl_segment *pieces, size_t count, int depth, phorl_gram *gram)
 {
     phorl_places places =
-        phorl_list_places(fitting->log, pieces, count, trial->depth, MAX_ROWS, &trial->arena);
+        phorl_list_places(fitting->log, pieces, count, depth, MAX_ROWS, &trial->arena);
     phorl_examples examples;
     PHORL_TRY(phorl_gather_examples(fitting, trial, 0, places, &trial->arena, &examples));
     *gram = phorl_gram_create(&examples, NULL, examples.count, &trial->arena);
@@ -99,8 +99,9 @@ static phorl_status search_with(const phorl_fitting *fitting, phorl_model *trial
     search s = {.trial = trial};
     PHORL_TRY(phorl_model_shape(trial, longest, fitting->error));
     PHORL_TRY(phorl_standardise(fitting, trial));
-    PHORL_TRY(gram_of(fitting, trial, split->train, split->train_count, &s.train));
-    PHORL_TRY(gram_of(fitting, trial, split->held, split->held_count, &s.held));
+    PHORL_TRY(gram_of(fitting, trial, split->train, split->train_count, trial->depth, &s.train));
+    /* A history is judged as it will be used, on the first rows of an episode too. */
+    PHORL_TRY(gram_of(fitting, trial, split->held, split->held_count, trial->plant->depth, &s.held));
     s.regression = phorl_regression_create(s.train.order, trial->targets, &trial->arena);
     PHORL_CHECK_MEMORY(&trial->arena, fitting->error);
     *history = (phorl_history){0};

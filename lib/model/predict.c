@@ -1,10 +1,11 @@
 /* Each member runs each start without noise, which gives the mean and the epistemic spread. The
- * aleatoric spread comes from noisy copies in the neighbouring lanes; the last step's noise is
- * added as a variance, so one step ahead needs no copies. */
+ * aleatoric spread comes from noisy copies in the neighbouring lanes; one step ahead it is the
+ * member's own variance, and needs no copies. */
 #include "model/predict.h"
 
 #include "base/parallel.h"
 #include "model/forecaster.h"
+#include "model/noise.h"
 #include "model/survey.h"
 
 #include <math.h>
@@ -18,8 +19,8 @@ typedef struct start {
 typedef struct predictor {
     phorl_forecaster forecaster;
     phorl_track track;
-    double *noise;    /* [targets][PHORL_TILE] */
-    double *variance; /* [states][PHORL_TILE] of the last step's noise */
+    phorl_noise noise;
+    double *variance; /* [states][PHORL_TILE] of the step's noise */
 } predictor;
 
 typedef struct job {
@@ -36,7 +37,7 @@ typedef struct job {
 } job;
 
 /* Adds one member's run to the running sums in the output, and closes them after the last. */
-static void record(const job *j, const predictor *own, int member, int lane, size_t row)
+static void record(const job *j, const predictor *own, int member, int lane, size_t row, bool first_step)
 {
     const phorl_prediction *out = j->out;
     int states = j->model->plant->states.count, seen = PHORL_MAX(member, 0) + 1;
@@ -54,16 +55,14 @@ static void record(const job *j, const predictor *own, int member, int lane, siz
                 count++;
             }
         double among = (seen > 1 ? out->epistemic[at] : 0) + change * (lanes[0] - out->mean[at]);
-        double within = (seen > 1 ? out->aleatoric[at] : 0) + squares / fmax(count, 1) +
-                        own->variance[state * PHORL_TILE + lane];
+        double within = (seen > 1 ? out->aleatoric[at] : 0) + (first_step ? own->variance[state * PHORL_TILE + lane] : squares / fmax(count, 1));
         out->epistemic[at] = seen < j->members ? among : sqrt(among / (seen - 1));
         out->aleatoric[at] = seen < j->members ? within : sqrt(within / seen);
     }
 }
 
-/* Finds the step's variances, and draws noise for the copies: the fit's errors keep their
- * correlations, and are stretched to the size that the member expects here. */
-static void draw_noise(const job *j, predictor *own, int member, phorl_random *random)
+/* Finds the step's variances, and gives the copies noise of the size that the member expects. */
+static void add_noise(const job *j, predictor *own, int member, double *now)
 {
     const phorl_model *model = j->model;
     const float *variances = phorl_forecaster_variance(&own->forecaster, member);
@@ -71,14 +70,12 @@ static void draw_noise(const job *j, predictor *own, int member, phorl_random *r
         for (int lane = 0; lane < PHORL_TILE; lane++)
             own->variance[model->plant->observed[target] * PHORL_TILE + lane] =
                 variances[target * PHORL_TILE + lane] * model->scale[target] * model->scale[target];
-    for (int lane = 0; lane < PHORL_TILE && j->copies > 1; lane++) {
-        size_t pick = phorl_random_below(random, (size_t)model->noise_count);
-        const float *errors = model->noise + pick * (size_t)model->targets;
-        for (int target = 0; target < model->targets && lane % j->copies != 0; target++)
-            own->noise[target * PHORL_TILE + lane] = errors[target] * j->inverse_noise[target] *
-                                                     model->scale[target] *
-                                                     sqrtf(variances[target * PHORL_TILE + lane]);
-    }
+    if (j->copies == 1)
+        return;
+    phorl_noise_draw(&own->noise);
+    for (int at = 0; at < model->targets * PHORL_TILE; at++)
+        own->noise.values[at] *= at % j->copies ? j->inverse_noise[at / PHORL_TILE] * sqrtf(variances[at]) : 0;
+    phorl_forecaster_perturb(&own->forecaster, own->noise.values, now);
 }
 
 /* Everything but the states is replayed from the log. */
@@ -104,17 +101,18 @@ static void run_member(const job *j, predictor *own, int member, const start *st
         own->forecaster.viewpoints[set].stepper.evaluator.lanes = count * j->copies;
     phorl_random random =
         phorl_random_stream(j->seed + (uint64_t)member, "predict", starts->place.row);
+    if (j->copies > 1)
+        phorl_noise_start(&own->noise, &random);
     double *now = phorl_track_at(&own->track, 0, 0);
     for (size_t step = 1; step <= longest; step++) {
         phorl_forecaster_step(&own->forecaster, member, now);
         if (j->out->epistemic)
-            draw_noise(j, own, member, &random);
+            add_noise(j, own, member, now);
         for (int i = 0; i < count; i++)
             if (step == starts[i].steps || (step < starts[i].steps && starts[i].every_step))
-                record(j, own, member, i * j->copies, starts[i].place.row + step);
+                record(j, own, member, i * j->copies, starts[i].place.row + step, step == 1);
         if (step == longest)
             break;
-        phorl_forecaster_perturb(&own->forecaster, own->noise, now);
         replay(j, own, starts, count * j->copies, step);
         phorl_track_rewind(&own->track, 1);
     }
@@ -191,7 +189,7 @@ static phorl_status run_job(job *j, const phorl_forecast_request *request, int t
         j->predictors[worker] =
             (predictor){phorl_forecaster_create(model, arena),
                         phorl_track_create(plant->width, model->depth, 1, arena),
-                        PHORL_NEW_GRID(arena, double, model->targets, PHORL_TILE),
+                        phorl_noise_create(model, arena),
                         PHORL_NEW_GRID(arena, double, plant->states.count, PHORL_TILE)};
     PHORL_CHECK_MEMORY(arena, error);
     phorl_parallel_for(workers, tiles, predict_tile, j);

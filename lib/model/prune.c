@@ -7,7 +7,7 @@
 
 #include <math.h>
 
-enum { RUN_ROWS = 65, MOST_RUNS = 128 };
+enum { RUN = 64, MOST_ROWS = 4096 };
 
 /* As ratios of root-mean-square errors. */
 static const double LITTLE_GAIN = 1.08, CLEAR_WIN = 1.02;
@@ -52,14 +52,16 @@ static void cut_target(const phorl_model *model, int target, cut what)
 /* The deepest cut, up to `most`, that costs the target little at one step. */
 static cut affordable(const pruner *p, int target, cut most)
 {
-    while (most > NOTHING && !(p->one_step[(int)most * p->measured + target] < LITTLE_GAIN * p->one_step[target]))
+    while (most > NOTHING &&
+           !(p->one_step[(int)most * p->measured + target] < LITTLE_GAIN * p->one_step[target]))
         most--;
     return most;
 }
 
 static void apply(const pruner *p, cut most, bool regardless)
 {
-    memcpy(p->model->weights, p->whole, (size_t)p->model->members * p->model->member_size * sizeof(float));
+    memcpy(p->model->weights, p->whole,
+           (size_t)p->model->members * p->model->member_size * sizeof(float));
     for (int target = 0; target < p->measured; target++)
         cut_target(p->model, target, regardless ? most : affordable(p, target, most));
 }
@@ -68,7 +70,8 @@ static void apply(const pruner *p, cut most, bool regardless)
 static phorl_status measure(const pruner *p, cut most, double *score)
 {
     apply(p, most, false);
-    PHORL_TRY(phorl_measure_errors(p->model, &p->runs, p->fitting->options, p->free_run, p->fitting->error));
+    PHORL_TRY(phorl_measure_errors(p->model, &p->runs, p->fitting->options, p->free_run,
+                                   p->fitting->error));
     *score = 0;
     for (int target = 0; target < p->measured; target++) {
         double floor = 1e-3 * p->model->typical[target];
@@ -78,38 +81,26 @@ static phorl_status measure(const pruner *p, cut most, double *score)
     return PHORL_OK;
 }
 
-/* Nothing was fitted to free runs, so those from the training rows are fair evidence too. */
-static phorl_forecast_request cut_runs(const phorl_fitting *fitting)
-{
-    const phorl_log *log = fitting->log;
-    phorl_segment *runs = PHORL_NEW(fitting->arena, phorl_segment, MOST_RUNS);
-    phorl_places starts = phorl_list_places(log, log->segments, log->segment_count,
-                                            fitting->model->depth, MOST_RUNS, fitting->arena);
-    size_t count = 0;
-    for (size_t i = 0, free_row = 0; i < starts.count && runs; i++) {
-        phorl_place start = starts.at[i];
-        if (start.row < free_row)
-            continue;
-        runs[count] = (phorl_segment){.first = start.row, .rows = PHORL_MIN(start.end - start.row, (size_t)RUN_ROWS)};
-        free_row = start.row + runs[count++].rows;
-    }
-    return (phorl_forecast_request){log, runs, count, .horizon = PHORL_FREE_RUN};
-}
-
 phorl_status phorl_prune_residual(const phorl_fitting *fitting)
 {
     const phorl_model *model = fitting->model;
     int measured = phorl_measured_count(model->plant);
+    const phorl_log *data = fitting->log;
+    phorl_arena *arena = fitting->arena;
+    phorl_runs steps = phorl_cut_runs(data, fitting->split.held, fitting->split.held_count, model->depth, RUN, MOST_ROWS, arena);
+    /* Nothing was fitted to free runs, so those from the training rows are fair evidence too. */
+    phorl_runs runs = phorl_cut_runs(data, data->segments, data->segment_count, model->depth, RUN, MOST_ROWS, arena);
     pruner p = {fitting, model, measured,
-                phorl_arena_copy(fitting->arena, model->weights, (size_t)model->members, model->member_size * sizeof(float)),
-                {fitting->log, fitting->split.held, fitting->split.held_count, .horizon = 1},
-                cut_runs(fitting),
-                PHORL_NEW_GRID(fitting->arena, double, CUTS, measured),
-                PHORL_NEW(fitting->arena, double, measured)};
+                phorl_arena_copy(arena, model->weights, (size_t)model->members, model->member_size * sizeof(float)),
+                {data, steps.at, steps.count, .horizon = 1},
+                {data, runs.at, runs.count, .horizon = PHORL_FREE_RUN},
+                PHORL_NEW_GRID(arena, double, CUTS, measured),
+                PHORL_NEW(arena, double, measured)};
     PHORL_CHECK_MEMORY(fitting->arena, fitting->error);
     for (cut what = NOTHING; what < CUTS; what++) {
         apply(&p, what, true);
-        PHORL_TRY(phorl_measure_errors(model, &p.steps, fitting->options, p.one_step + (int)what * measured, fitting->error));
+        PHORL_TRY(phorl_measure_errors(model, &p.steps, fitting->options,
+                                       p.one_step + (int)what * measured, fitting->error));
     }
     cut best = NOTHING;
     double best_score = INFINITY, score = 0;

@@ -5,7 +5,8 @@
 #include "base/statistics.h"
 
 /* `predicted` [log rows][states] is NULL for "no change". */
-static double error_of(const phorl_forecast_request *request, const double *predicted, size_t states, int state)
+static double error_of(const phorl_forecast_request *request, const double *predicted,
+                       size_t states, int state)
 {
     const phorl_log *log = request->log;
     phorl_tally errors = {0};
@@ -13,7 +14,8 @@ static double error_of(const phorl_forecast_request *request, const double *pred
         phorl_segment piece = request->pieces[i];
         for (size_t row = piece.first + 1; row < piece.first + piece.rows; row++) {
             size_t origin = request->horizon == 1 ? row - 1 : piece.first;
-            double guess = predicted ? predicted[row * states + (size_t)state] : phorl_log_row(log, origin)[state];
+            double guess = predicted ? predicted[row * states + (size_t)state]
+                                     : phorl_log_row(log, origin)[state];
             phorl_tally_add(&errors, guess - phorl_log_row(log, row)[state]);
         }
     }
@@ -29,16 +31,19 @@ phorl_status phorl_measure_errors(const phorl_model *model, const phorl_forecast
     phorl_status status = PHORL_OK;
     if (request->predictor != PHORL_BY_NO_CHANGE) {
         prediction.mean = PHORL_NEW_GRID(&arena, double, request->log->rows, plant->states.count);
-        status = arena.failed ? PHORL_OUT_OF_MEMORY(error) : phorl_predict(model, request, options, &prediction, error);
+        status = arena.failed ? PHORL_OUT_OF_MEMORY(error)
+                              : phorl_predict(model, request, options, &prediction, error);
     }
     for (int m = 0; m < phorl_measured_count(plant) && status == PHORL_OK; m++)
-        errors[m] = error_of(request, prediction.mean, (size_t)plant->states.count, plant->observed[m]);
+        errors[m] =
+            error_of(request, prediction.mean, (size_t)plant->states.count, plant->observed[m]);
     phorl_arena_free(&arena);
     return status;
 }
 
-phorl_status phorl_score(const phorl_model *model, const phorl_log *log, const phorl_segment *pieces, size_t count,
-                         const phorl_options *options, json_t *report, phorl_error *error)
+phorl_status phorl_score(const phorl_model *model, const phorl_log *log,
+                         const phorl_segment *pieces, size_t count, const phorl_options *options,
+                         json_t *report, phorl_error *error)
 {
     static const char *const names[] = {"model", "physics", "no_change"};
     const phorl_plant *plant = model->plant;
@@ -50,8 +55,10 @@ phorl_status phorl_score(const phorl_model *model, const phorl_log *log, const p
             phorl_forecast_request request = {log, pieces, count, horizon, 1, by};
             PHORL_TRY(phorl_measure_errors(model, &request, options, errors, error));
             for (int m = 0; m < phorl_measured_count(plant); m++) {
-                json_t *state = phorl_json_enter(report, plant->quantities[plant->observed[m]].name);
-                phorl_json_set(phorl_json_enter(state, horizon == 1 ? "one_step" : "free_run"), names[by], errors[m]);
+                json_t *state =
+                    phorl_json_enter(report, plant->quantities[plant->observed[m]].name);
+                phorl_json_set(phorl_json_enter(state, horizon == 1 ? "one_step" : "free_run"),
+                               names[by], errors[m]);
             }
         }
     return PHORL_OK;

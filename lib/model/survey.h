@@ -17,6 +17,15 @@ phorl_places phorl_list_places(const phorl_log *log, const phorl_segment *pieces
 size_t phorl_count_places(const phorl_log *log, const phorl_segment *pieces, size_t count,
                           int depth);
 
+typedef struct phorl_runs {
+    size_t count;
+    phorl_segment *at;
+} phorl_runs;
+
+/* The same transitions as runs of at most `length`, thinned evenly to about `most` transitions. */
+phorl_runs phorl_cut_runs(const phorl_log *log, const phorl_segment *pieces, size_t count, int depth,
+                          size_t length, size_t most, phorl_arena *arena);
+
 /* The place of a piece's first row, within the log's segment that holds it. */
 phorl_place phorl_piece_start(const phorl_log *log, phorl_segment piece);
 

@@ -1,11 +1,12 @@
-/* What a fitted ensemble's errors say about the noise, and about doubt inside and outside the data. */
+/* What a fitted ensemble's errors say about the noise, and about doubt inside and outside the data.
+ */
 #include "model/fitting.h"
 
 #include "model/forecaster.h"
 
 #include <math.h>
 
-enum { MOST_ROWS = 4096 };
+enum { RUN = 256, MOST_ROWS = 8192 };
 
 typedef struct poll {
     phorl_model *model;
@@ -19,9 +20,12 @@ typedef struct poll {
 typedef void observation(poll *p, int lane, size_t index);
 
 /* Returns how many rows were asked about. */
-static size_t ask(poll *p, const phorl_fitting *fitting, const phorl_segment *pieces, size_t count, observation *observe)
+static size_t ask(poll *p, const phorl_fitting *fitting, const phorl_segment *pieces, size_t count,
+                  observation *observe)
 {
-    phorl_places places = phorl_list_places(fitting->log, pieces, count, p->model->depth, MOST_ROWS, fitting->arena);
+    int depth = p->model->depth;
+    phorl_runs runs = phorl_cut_runs(fitting->log, pieces, count, depth, RUN, MOST_ROWS - 2 * RUN, fitting->arena);
+    phorl_places places = phorl_list_places(fitting->log, runs.at, runs.count, depth, MOST_ROWS, fitting->arena);
     for (size_t tile = 0; tile < phorl_tile_count(places.count); tile++) {
         int lanes = phorl_load_tile(&p->track, fitting->log, places, tile, 1);
         phorl_forecaster_consult(&p->forecaster, phorl_track_at(&p->track, 0, 0));
@@ -31,7 +35,6 @@ static size_t ask(poll *p, const phorl_fitting *fitting, const phorl_segment *pi
     return places.count;
 }
 
-/* Whole rows of errors are kept, because the noise of different states is correlated. */
 static void observe_errors(poll *p, int lane, size_t index)
 {
     const phorl_model *model = p->model;
@@ -57,14 +60,16 @@ static void observe_disagreement(poll *p, int lane, size_t index)
 static void spread_offsets(const poll *p, int target, phorl_random *random)
 {
     const phorl_model *model = p->model;
-    double spread = phorl_tally_sd(&p->network[target]) + 0.1 * phorl_tally_rms(&p->residual[target]) +
+    double spread = phorl_tally_sd(&p->network[target]) +
+                    0.1 * phorl_tally_rms(&p->residual[target]) +
                     3 * phorl_tally_sd(&p->errors[target]) / sqrt(model->noise_count);
     double draws[PHORL_MAX_MEMBERS];
     phorl_tally tally = {0};
     for (int member = 0; member < model->members; member++)
         phorl_tally_add(&tally, draws[member] = phorl_random_normal(random));
     for (int member = 0; member < model->members; member++)
-        phorl_member_offsets(model, member)[target] = (float)(spread * (draws[member] - tally.mean) / phorl_tally_sd(&tally));
+        phorl_member_offsets(model, member)[target] =
+            (float)(spread * (draws[member] - tally.mean) / phorl_tally_sd(&tally));
 }
 
 phorl_status phorl_measure_uncertainty(const phorl_fitting *fitting)
@@ -73,9 +78,13 @@ phorl_status phorl_measure_uncertainty(const phorl_fitting *fitting)
     const phorl_plant *plant = model->plant;
     const phorl_split *split = &fitting->split;
     phorl_arena *arena = fitting->arena;
-    poll p = {model, phorl_forecaster_create(model, arena), phorl_track_create(plant->width, model->depth, 1, arena),
-              PHORL_NEW(arena, phorl_tally, model->targets), PHORL_NEW(arena, phorl_tally, model->targets),
-              PHORL_NEW(arena, phorl_tally, model->targets), PHORL_NEW(arena, double, MOST_ROWS)};
+    poll p = {model,
+              phorl_forecaster_create(model, arena),
+              phorl_track_create(plant->width, model->depth, 1, arena),
+              PHORL_NEW(arena, phorl_tally, model->targets),
+              PHORL_NEW(arena, phorl_tally, model->targets),
+              PHORL_NEW(arena, phorl_tally, model->targets),
+              PHORL_NEW(arena, double, MOST_ROWS)};
     model->noise = PHORL_NEW_GRID(&model->arena, float, MOST_ROWS, model->targets);
     PHORL_CHECK_MEMORY(&model->arena, fitting->error);
     PHORL_CHECK_MEMORY(arena, fitting->error);

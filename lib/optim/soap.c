@@ -33,7 +33,8 @@ struct phorl_soap {
 
 static side create_side(int size, phorl_arena *arena)
 {
-    side s = {size, PHORL_NEW_GRID(arena, float, size, size), PHORL_NEW_GRID(arena, float, size, size)};
+    side s = {size, PHORL_NEW_GRID(arena, float, size, size),
+              PHORL_NEW_GRID(arena, float, size, size)};
     for (int i = 0; i < size && s.basis; i++)
         s.basis[i * size + i] = 1;
     return s;
@@ -92,10 +93,10 @@ static void observe(const phorl_soap *soap, const layer *l)
 static void rotate(const phorl_soap *soap, const layer *l, bool back, const float *from, float *to)
 {
     int rows = l->rows.size, columns = l->columns.size;
-    cblas_sgemm(CblasRowMajor, back ? CblasTrans : CblasNoTrans, CblasNoTrans, rows, columns, rows, 1,
-                l->rows.basis, rows, from, columns, 0, soap->between, columns);
-    cblas_sgemm(CblasRowMajor, CblasNoTrans, back ? CblasNoTrans : CblasTrans, rows, columns, columns,
-                1, soap->between, columns, l->columns.basis, columns, 0, to, columns);
+    cblas_sgemm(CblasRowMajor, back ? CblasTrans : CblasNoTrans, CblasNoTrans, rows, columns, rows,
+                1, l->rows.basis, rows, from, columns, 0, soap->between, columns);
+    cblas_sgemm(CblasRowMajor, CblasNoTrans, back ? CblasNoTrans : CblasTrans, rows, columns,
+                columns, 1, soap->between, columns, l->columns.basis, columns, 0, to, columns);
 }
 
 static void normalise(const phorl_soap *soap, const layer *l)
@@ -106,7 +107,8 @@ static void normalise(const phorl_soap *soap, const layer *l)
     rotate(soap, l, false, soap->gradient, soap->gradient);
     rotate(soap, l, false, l->mean, soap->turned);
     for (int i = 0; i < count; i++)
-        total += l->square[i] += (1 - SQUARE_MEMORY) * (soap->gradient[i] * soap->gradient[i] - l->square[i]);
+        total += l->square[i] +=
+            (1 - SQUARE_MEMORY) * (soap->gradient[i] * soap->gradient[i] - l->square[i]);
     /* Directions that hold only rounding errors must not get a full step. */
     float floor = 1e-10F * total + 1e-30F;
     for (int i = 0; i < count; i++) {
@@ -122,7 +124,8 @@ static void exchange(const phorl_soap *soap, int l, float *weights, bool back)
     size_t inputs = (size_t)net->width[l];
     for (size_t row = 0; row < (size_t)net->width[l + 1]; row++)
         for (size_t i = 0; i <= inputs; i++) {
-            float *flat = weights + (i < inputs ? net->matrix[l] + row * inputs + i : net->bias[l] + row);
+            float *flat =
+                weights + (i < inputs ? net->matrix[l] + row * inputs + i : net->bias[l] + row);
             float *joined = soap->gradient + row * (inputs + 1) + i;
             *(back ? flat : joined) = *(back ? joined : flat);
         }
