@@ -8,7 +8,7 @@ typedef struct phorl_gradient_settings {
     const char *stage; /* for progress */
     int updates, batch;
     int horizon, learning; /* the steps of a rollout, and those whose moves are learned from */
-    double rate;
+    double rate, smoothing;
     bool stops_early; /* goes back to an earlier policy if held-out rollouts clearly prefer it */
     phorl_pessimism pessimism;
 } phorl_gradient_settings;

@@ -37,7 +37,8 @@ static void *open_dreamer(const void *source, const phorl_scene *scene, phorl_ar
 
 /* A set point with a range is drawn from it, and changes once on the way, so that the policy also
  * meets states that only a new target leads to. Half of the lanes keep the log's, if it has any.
- * The change is invented, so the policy must not learn to hedge against it by sitting off target. */
+ * The change is invented, so the policy must not learn to hedge against it by sitting off target.
+ */
 static void draw_setpoints(dreamer *d, phorl_scene *scene, int lane)
 {
     const phorl_track *track = &scene->truth;

@@ -1,6 +1,7 @@
 lib_sources += files(
   'actor.c',
   'controller.c',
+  'descent.c',
   'gradient.c',
   'horizon.c',
   'imagination.c',

@@ -1,7 +1,6 @@
 #include "control/pessimism.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 phorl_charge phorl_hazard(double excess, double width)
 {
@@ -20,16 +19,17 @@ static phorl_charge mopo(const phorl_pessimism *pessimism, double doubt)
     return (phorl_charge){lambda * doubt, lambda, false};
 }
 
-/* MOReL: an unknown step leads to an absorbing state that is worse than anything in the log. */
-static phorl_charge morel(const phorl_pessimism *pessimism, double stake, double doubt)
+/* MOReL: an unknown step ends the episode. A halt has no gradient, so a barrier steers away from
+ * it; one as steep as the absorbing state's whole loss drowns the reward's gradient. */
+static phorl_charge morel(const phorl_pessimism *pessimism, double doubt)
 {
+    static const double steepness = 0.2;
     double threshold = 2 * pessimism->threshold / pessimism->strength;
     phorl_charge hazard = phorl_hazard(doubt - threshold, threshold / 16);
-    return (phorl_charge){stake * hazard.cost, stake * hazard.slope, hazard.halts};
+    return (phorl_charge){steepness * hazard.cost, steepness * hazard.slope, hazard.halts};
 }
 
-phorl_charge phorl_pessimism_charge(const phorl_pessimism *pessimism, double stake, double doubt)
+phorl_charge phorl_pessimism_charge(const phorl_pessimism *pessimism, double doubt)
 {
-    return pessimism->algorithm == PHORL_MOPO ? mopo(pessimism, doubt)
-                                              : morel(pessimism, stake, doubt);
+    return pessimism->algorithm == PHORL_MOPO ? mopo(pessimism, doubt) : morel(pessimism, doubt);
 }

@@ -23,8 +23,7 @@ static inline int phorl_pessimism_stride(const phorl_pessimism *pessimism)
     return pessimism->algorithm == PHORL_MOPO ? 4 : 1;
 }
 
-/* `stake` is what an episode loses by halting. */
-phorl_charge phorl_pessimism_charge(const phorl_pessimism *pessimism, double stake, double doubt);
+phorl_charge phorl_pessimism_charge(const phorl_pessimism *pessimism, double doubt);
 
 /* A smooth stand-in for the chance that `excess` is positive. It keeps rising past the edge, so
  * that it still says which way is back. */

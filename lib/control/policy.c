@@ -17,7 +17,8 @@ static void add_features(phorl_features *features, const phorl_plant *plant, pho
 phorl_history phorl_policy_history(const phorl_plant *plant, phorl_history history)
 {
     enum { FILTERING = 2 }; /* enough to tell a sensor's noise from a real change */
-    history = (phorl_history){PHORL_MAX(history.states, FILTERING), PHORL_MAX(history.moves, FILTERING)};
+    history =
+        (phorl_history){PHORL_MAX(history.states, FILTERING), PHORL_MAX(history.moves, FILTERING)};
     const phorl_formula *formulas[] = {&plant->rates, &plant->update, &plant->task};
     for (int f = 0; f < PHORL_COUNT(formulas); f++)
         for (int i = 0; i < formulas[f]->varying; i++) {

@@ -184,7 +184,7 @@ static const double *charge_doubt(phorl_rollout *rollout, const phorl_objective 
     for (int lane = 0; lane < PHORL_TILE; lane++) {
         phorl_charge charge = {0};
         if (time < rollout->ends[lane])
-            charge = phorl_pessimism_charge(&objective->pessimism, objective->stake, doubt[lane]);
+            charge = phorl_pessimism_charge(&objective->pessimism, doubt[lane]);
         if (charge.halts)
             shrink(rollout, time, lane, 0);
         weights[lane] = stride * charge.slope;

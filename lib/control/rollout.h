@@ -15,7 +15,6 @@ typedef struct phorl_objective {
     double reward_spread; /* the unit of costs */
     double smoothing;     /* the cost of moving an action by half of its range, squared */
     double halting_reward;
-    double stake;         /* the cost of halting for good */
     double *widths;       /* [task outputs] over which an excess begins to cost */
     double *prices;       /* [task outputs] of the stop and the limits */
     double *bounds;       /* [states][2] beyond these, a state has run away */

@@ -83,24 +83,27 @@ static void scale_roughly(const study *s)
     }
 }
 
-/* Changes get their own scale. What the policy cannot move, and never sees move, is left out. */
+/* A change is magnified, but not so far that its noise looks like a signal. An earlier move is
+ * scaled as the drive is, or a small weight would close an unstable loop inside the policy. What
+ * the policy cannot move, and never sees move, is left out. */
 static void scale_finely(const study *s)
 {
     const phorl_policy *policy = s->policy;
+    const phorl_plant *plant = policy->plant;
     for (int i = 0; i < policy->features.count; i++) {
         phorl_feature *feature = &policy->features.at[i];
         phorl_tally tally = {0};
         for (size_t row = 0; row < s->moves.count; row++)
             phorl_tally_add(&tally, s->moves.rows[row * (size_t)s->moves.width + (size_t)i]);
-        double spread = phorl_tally_sd(&tally);
-        if (feature->minus_column >= 0 && spread > 0)
-            feature->gain /= fmax(spread, getenv("CH") ? atof(getenv("CH")) : 0.3);
-        int action = feature->column - policy->plant->actions.first;
-        if (action >= 0 && action < policy->plant->actions.count && !getenv("NOLAG"))
-            feature->gain = fmin(feature->gain, 2 / (policy->actuators[action].high -
-                                                     policy->actuators[action].low));
-        if (feature->column >= policy->plant->inputs.first && spread == 0)
-            feature->gain = 0;
+        if (feature->minus_column >= 0) {
+            feature->gain /= fmax(phorl_tally_sd(&tally), 0.3);
+        } else if (feature->column >= plant->inputs.first) {
+            feature->gain *= tally.high > tally.low;
+        } else if (feature->column >= plant->actions.first) {
+            const phorl_actuator *actuator =
+                &policy->actuators[feature->column - plant->actions.first];
+            feature->gain = fmin(feature->gain, 2 / (actuator->high - actuator->low));
+        }
     }
 }
 
@@ -131,10 +134,9 @@ static void set_objective(const study *s, phorl_objective *objective)
     const phorl_tally *reward = &s->task[PHORL_TASK_REWARD];
     objective->reward_spread = spread_of(reward);
     objective->halting_reward = reward->low - objective->reward_spread;
-    objective->stake =
+    objective->prices[PHORL_TASK_STOP] =
         HALTED_STEPS * (reward->mean - objective->halting_reward) / objective->reward_spread;
     objective->adjoint_bound = INFINITY;
-    objective->prices[PHORL_TASK_STOP] = objective->stake;
     for (int k = PHORL_TASK_STOP; k < plant->task.output_count; k++)
         objective->widths[k] = 0.15 * spread_of(&s->task[k]);
     PHORL_FOR_SPAN (state, plant->states) {

@@ -5,7 +5,8 @@
 #include "control/gradient.h"
 #include "control/imagination.h"
 
-enum { UPDATES = 150 };
+/* A small price on moves keeps an action that the reward ignores from chattering. */
+static const double SMOOTHING = 0.002;
 
 static bool physics_reads(const phorl_plant *plant, int column)
 {
@@ -75,15 +76,17 @@ static phorl_status plan(const phorl_imagination *imagination, phorl_gradient_se
     int horizon = given->horizon, response = 0;
     if (horizon == PHORL_AUTO) {
         PHORL_TRY(phorl_response_time(imagination, arena, &response, error));
-        horizon = (int)phorl_clamp(4 * response, 40, 240);
+        horizon = (int)phorl_clamp(4 * response, 40, 200);
     }
     *settings = (phorl_gradient_settings){
         .stage = "training the controller",
-        .updates = given->steps == PHORL_AUTO ? UPDATES : given->steps,
+        .updates = given->steps == PHORL_AUTO ? (int)phorl_clamp(12000.0 / horizon, 100, 200)
+                                              : given->steps,
         .batch = given->batch,
         .horizon = horizon,
         .learning = horizon - horizon / 3,
         .rate = given->rate,
+        .smoothing = SMOOTHING,
         .stops_early = given->steps == PHORL_AUTO,
         .pessimism = {given->algo, given->pessimism, imagination->model->threshold},
     };

@@ -101,7 +101,8 @@ static phorl_status search_with(const phorl_fitting *fitting, phorl_model *trial
     PHORL_TRY(phorl_standardise(fitting, trial));
     PHORL_TRY(gram_of(fitting, trial, split->train, split->train_count, trial->depth, &s.train));
     /* A history is judged as it will be used, on the first rows of an episode too. */
-    PHORL_TRY(gram_of(fitting, trial, split->held, split->held_count, trial->plant->depth, &s.held));
+    PHORL_TRY(
+        gram_of(fitting, trial, split->held, split->held_count, trial->plant->depth, &s.held));
     s.regression = phorl_regression_create(s.train.order, trial->targets, &trial->arena);
     PHORL_CHECK_MEMORY(&trial->arena, fitting->error);
     *history = (phorl_history){0};

@@ -36,7 +36,7 @@ typedef struct phorl_model {
     float *weights;     /* [members][member_size] */
 
     int noise_count;
-    float *noise;     /* [noise_count][targets] the fit's errors in time order, in units of `scale` */
+    float *noise; /* [noise_count][targets] the fit's errors in time order, in units of `scale` */
     double threshold; /* of the disagreement: 99% of the held-out transitions are below it */
     uint64_t seed;    /* of the split into training and held-out pieces */
     json_t *report;

@@ -17,7 +17,8 @@ typedef struct phorl_noise {
 /* The caller checks the arena for failure. */
 static inline phorl_noise phorl_noise_create(const phorl_model *model, phorl_arena *arena)
 {
-    return (phorl_noise){model, .values = PHORL_NEW_GRID(arena, double, model->targets, PHORL_TILE)};
+    return (phorl_noise){model,
+                         .values = PHORL_NEW_GRID(arena, double, model->targets, PHORL_TILE)};
 }
 
 static inline void phorl_noise_start(phorl_noise *noise, phorl_random *random)
@@ -35,7 +36,8 @@ static inline void phorl_noise_draw(phorl_noise *noise)
     for (int lane = 0; lane < PHORL_TILE; lane++) {
         const float *errors = model->noise + noise->rows[lane] * model->targets;
         for (int target = 0; target < model->targets; target++)
-            noise->values[target * PHORL_TILE + lane] = noise->signs[lane] * model->scale[target] * errors[target];
+            noise->values[target * PHORL_TILE + lane] =
+                noise->signs[lane] * model->scale[target] * errors[target];
         noise->rows[lane] = noise->rows[lane] + 1 < model->noise_count ? noise->rows[lane] + 1 : 0;
     }
 }

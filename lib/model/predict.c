@@ -37,7 +37,8 @@ typedef struct job {
 } job;
 
 /* Adds one member's run to the running sums in the output, and closes them after the last. */
-static void record(const job *j, const predictor *own, int member, int lane, size_t row, bool first_step)
+static void record(const job *j, const predictor *own, int member, int lane, size_t row,
+                   bool first_step)
 {
     const phorl_prediction *out = j->out;
     int states = j->model->plant->states.count, seen = PHORL_MAX(member, 0) + 1;
@@ -55,7 +56,9 @@ static void record(const job *j, const predictor *own, int member, int lane, siz
                 count++;
             }
         double among = (seen > 1 ? out->epistemic[at] : 0) + change * (lanes[0] - out->mean[at]);
-        double within = (seen > 1 ? out->aleatoric[at] : 0) + (first_step ? own->variance[state * PHORL_TILE + lane] : squares / fmax(count, 1));
+        double within =
+            (seen > 1 ? out->aleatoric[at] : 0) +
+            (first_step ? own->variance[state * PHORL_TILE + lane] : squares / fmax(count, 1));
         out->epistemic[at] = seen < j->members ? among : sqrt(among / (seen - 1));
         out->aleatoric[at] = seen < j->members ? within : sqrt(within / seen);
     }
@@ -74,7 +77,8 @@ static void add_noise(const job *j, predictor *own, int member, double *now)
         return;
     phorl_noise_draw(&own->noise);
     for (int at = 0; at < model->targets * PHORL_TILE; at++)
-        own->noise.values[at] *= at % j->copies ? j->inverse_noise[at / PHORL_TILE] * sqrtf(variances[at]) : 0;
+        own->noise.values[at] *=
+            at % j->copies ? j->inverse_noise[at / PHORL_TILE] * sqrtf(variances[at]) : 0;
     phorl_forecaster_perturb(&own->forecaster, own->noise.values, now);
 }
 

@@ -87,11 +87,16 @@ phorl_status phorl_prune_residual(const phorl_fitting *fitting)
     int measured = phorl_measured_count(model->plant);
     const phorl_log *data = fitting->log;
     phorl_arena *arena = fitting->arena;
-    phorl_runs steps = phorl_cut_runs(data, fitting->split.held, fitting->split.held_count, model->depth, RUN, MOST_ROWS, arena);
+    phorl_runs steps = phorl_cut_runs(data, fitting->split.held, fitting->split.held_count,
+                                      model->depth, RUN, MOST_ROWS, arena);
     /* Nothing was fitted to free runs, so those from the training rows are fair evidence too. */
-    phorl_runs runs = phorl_cut_runs(data, data->segments, data->segment_count, model->depth, RUN, MOST_ROWS, arena);
-    pruner p = {fitting, model, measured,
-                phorl_arena_copy(arena, model->weights, (size_t)model->members, model->member_size * sizeof(float)),
+    phorl_runs runs = phorl_cut_runs(data, data->segments, data->segment_count, model->depth, RUN,
+                                     MOST_ROWS, arena);
+    pruner p = {fitting,
+                model,
+                measured,
+                phorl_arena_copy(arena, model->weights, (size_t)model->members,
+                                 model->member_size * sizeof(float)),
                 {data, steps.at, steps.count, .horizon = 1},
                 {data, runs.at, runs.count, .horizon = PHORL_FREE_RUN},
                 PHORL_NEW_GRID(arena, double, CUTS, measured),

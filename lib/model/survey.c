@@ -51,14 +51,16 @@ phorl_places phorl_list_places(const phorl_log *log, const phorl_segment *pieces
     return places;
 }
 
-phorl_runs phorl_cut_runs(const phorl_log *log, const phorl_segment *pieces, size_t count, int depth,
-                          size_t length, size_t most, phorl_arena *arena)
+phorl_runs phorl_cut_runs(const phorl_log *log, const phorl_segment *pieces, size_t count,
+                          int depth, size_t length, size_t most, phorl_arena *arena)
 {
     size_t total = phorl_count_places(log, pieces, count, depth), passed = 0, kept = 0;
-    phorl_runs runs = {0, PHORL_NEW(arena, phorl_segment, PHORL_MIN(total / length + count, most + 1))};
+    phorl_runs runs = {
+        0, PHORL_NEW(arena, phorl_segment, PHORL_MIN(total / length + count, most + 1))};
     for (size_t i = 0; i < count && runs.at; i++) {
         phorl_place start;
-        for (size_t left = usable(log, pieces[i], depth, &start), steps = 0; left > 0; left -= steps) {
+        for (size_t left = usable(log, pieces[i], depth, &start), steps = 0; left > 0;
+             left -= steps) {
             steps = PHORL_MIN(left, length);
             if (kept * total <= passed * most) {
                 runs.at[runs.count++] = (phorl_segment){.first = start.row, .rows = steps + 1};

@@ -23,8 +23,8 @@ typedef struct phorl_runs {
 } phorl_runs;
 
 /* The same transitions as runs of at most `length`, thinned evenly to about `most` transitions. */
-phorl_runs phorl_cut_runs(const phorl_log *log, const phorl_segment *pieces, size_t count, int depth,
-                          size_t length, size_t most, phorl_arena *arena);
+phorl_runs phorl_cut_runs(const phorl_log *log, const phorl_segment *pieces, size_t count,
+                          int depth, size_t length, size_t most, phorl_arena *arena);
 
 /* The place of a piece's first row, within the log's segment that holds it. */
 phorl_place phorl_piece_start(const phorl_log *log, phorl_segment piece);

@@ -24,8 +24,10 @@ static size_t ask(poll *p, const phorl_fitting *fitting, const phorl_segment *pi
                   observation *observe)
 {
     int depth = p->model->depth;
-    phorl_runs runs = phorl_cut_runs(fitting->log, pieces, count, depth, RUN, MOST_ROWS - 2 * RUN, fitting->arena);
-    phorl_places places = phorl_list_places(fitting->log, runs.at, runs.count, depth, MOST_ROWS, fitting->arena);
+    phorl_runs runs = phorl_cut_runs(fitting->log, pieces, count, depth, RUN, MOST_ROWS - 2 * RUN,
+                                     fitting->arena);
+    phorl_places places =
+        phorl_list_places(fitting->log, runs.at, runs.count, depth, MOST_ROWS, fitting->arena);
     for (size_t tile = 0; tile < phorl_tile_count(places.count); tile++) {
         int lanes = phorl_load_tile(&p->track, fitting->log, places, tile, 1);
         phorl_forecaster_consult(&p->forecaster, phorl_track_at(&p->track, 0, 0));

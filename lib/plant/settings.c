@@ -30,7 +30,7 @@ const phorl_setting phorl_policy_setting_table[] = {
     {POLICY(steps, INTEGER), "auto", "an exact count of updates, with no early stop", .low = 0,
      .high = 1e7},
     {POLICY(horizon, INTEGER), "auto", "samples in a rollout", .low = 2, .high = 5000},
-    {POLICY(rate, NUMBER), "0.01", "the first learning rate", .low = 1e-9, .high = 1e9},
+    {POLICY(rate, NUMBER), "0.015", "the first learning rate", .low = 1e-9, .high = 1e9},
     {POLICY(pessimism, NUMBER), "1", "multiplies the price of uncertainty; 0 turns it off",
      .low = 0, .high = 1e6},
     {0},

@@ -142,7 +142,7 @@ phorl_status phorl_run_predict(const phorl_run *run, const phorl_log *log, int h
     if (status == PHORL_OK)
         status = prepare(&out, count, &arena, error);
     phorl_forecast_request request = {copy ? copy : log, log->segments, log->segment_count,
-                                      horizon, warmup, PHORL_BY_MODEL};
+                                      horizon,           warmup,        PHORL_BY_MODEL};
     if (status == PHORL_OK)
         status = phorl_predict(run->model, &request, options, &out, error);
     for (size_t i = 0; i < count && out.sd && status == PHORL_OK; i++)
