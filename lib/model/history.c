@@ -10,7 +10,8 @@ static const int lengths[] = {0, 1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 20, 24, LONGES
 
 typedef struct search {
     const phorl_model *trial; /* with the longest history */
-    phorl_gram train, held;
+    phorl_gram train;         /* the training rows that have all of that history */
+    phorl_gram rest;          /* the held-out rows, and the first rows of every episode */
     phorl_regression regression;
 } search;
 
@@ -18,6 +19,18 @@ static bool within(const phorl_plant *plant, const phorl_feature *feature, phorl
 {
     int lag = -PHORL_MIN(feature->shift, feature->minus_shift);
     return lag <= (feature->column < plant->states.count ? history.states : history.moves);
+}
+
+/* The training rows count too, by generalised cross-validation, which steadies a short log's
+ * choice. */
+static double error_of(const search *s, int target)
+{
+    int first = s->trial->features.count;
+    double train = phorl_gram_rows(&s->train), rest = phorl_gram_rows(&s->rest);
+    double optimism = pow(1 - fmin(s->regression.count / train, 0.9), 2);
+    return (train * phorl_regression_error(&s->regression, &s->train, first, target) / optimism +
+            rest * phorl_regression_error(&s->regression, &s->rest, first, target)) /
+           (train + rest);
 }
 
 /* The sum over the targets of the logarithm of the held-out error. */
@@ -34,8 +47,7 @@ static double score(search *s, phorl_history history)
     for (int target = 0; target < s->trial->targets; target++) {
         /* An error of a hundredth of a step is not worth a longer history. */
         double floor = 0.01 * s->trial->typical[target] / s->trial->scale[target];
-        sum += log(phorl_regression_error(&s->regression, &s->held, features->count, target) +
-                   floor * floor);
+        sum += log(error_of(s, target) + floor * floor);
     }
     return sum;
 }
@@ -43,7 +55,7 @@ static double score(search *s, phorl_history history)
 /* A longer history must win by more than chance would let it. */
 static void tune(search *s, phorl_history *history, int *length, int longest)
 {
-    double margin = sqrt(s->trial->targets) * (0.015 + 4 / phorl_gram_rows(&s->held));
+    double margin = sqrt(s->trial->targets) * (0.015 + 8 / phorl_gram_rows(&s->train));
     double best = INFINITY;
     int chosen = 0;
     for (int i = 0; i < PHORL_COUNT(lengths) && lengths[i] <= longest; i++) {
@@ -80,29 +92,45 @@ static phorl_history longest_history(const phorl_fitting *fitting)
     return longest;
 }
 
-static phorl_status gram_of(const phorl_fitting *fitting, phorl_model *trial,
-                            const phorl_segment *pieces, size_t count, int depth, phorl_gram *gram)
+static phorl_status gram_of(const phorl_fitting *fitting, phorl_model *trial, phorl_places places,
+                            phorl_gram *gram)
 {
-    phorl_places places =
-        phorl_list_places(fitting->log, pieces, count, depth, MAX_ROWS, &trial->arena);
     phorl_examples examples;
     PHORL_TRY(phorl_gather_examples(fitting, trial, 0, places, &trial->arena, &examples));
     *gram = phorl_gram_create(&examples, NULL, examples.count, &trial->arena);
     return PHORL_OK;
 }
 
+/* A history is judged as it will be used: on an episode's first rows too, where it is made up. */
+static phorl_status sum_rows(const phorl_fitting *fitting, phorl_model *trial, search *s)
+{
+    const phorl_split *split = &fitting->split;
+    int depth = trial->plant->depth;
+    phorl_places train = phorl_list_places(fitting->log, split->train, split->train_count, depth,
+                                           MAX_ROWS, &trial->arena);
+    phorl_places held = phorl_list_places(fitting->log, split->held, split->held_count, depth,
+                                          MAX_ROWS / 4, &trial->arena);
+    phorl_places rest = {0, PHORL_NEW(&trial->arena, phorl_place, train.count + held.count)},
+                 deep = {0, train.at};
+    PHORL_CHECK_MEMORY(&trial->arena, fitting->error);
+    for (size_t i = 0; i < train.count + held.count; i++) {
+        phorl_place place = i < train.count ? train.at[i] : held.at[i - train.count];
+        phorl_places *to =
+            i < train.count && place.row >= place.first + (size_t)trial->depth ? &deep : &rest;
+        to->at[to->count++] = place;
+    }
+    PHORL_TRY(gram_of(fitting, trial, deep, &s->train));
+    return gram_of(fitting, trial, rest, &s->rest);
+}
+
 static phorl_status search_with(const phorl_fitting *fitting, phorl_model *trial,
                                 phorl_history *history)
 {
-    const phorl_split *split = &fitting->split;
     phorl_history longest = longest_history(fitting);
     search s = {.trial = trial};
     PHORL_TRY(phorl_model_shape(trial, longest, fitting->error));
     PHORL_TRY(phorl_standardise(fitting, trial));
-    PHORL_TRY(gram_of(fitting, trial, split->train, split->train_count, trial->depth, &s.train));
-    /* A history is judged as it will be used, on the first rows of an episode too. */
-    PHORL_TRY(
-        gram_of(fitting, trial, split->held, split->held_count, trial->plant->depth, &s.held));
+    PHORL_TRY(sum_rows(fitting, trial, &s));
     s.regression = phorl_regression_create(s.train.order, trial->targets, &trial->arena);
     PHORL_CHECK_MEMORY(&trial->arena, fitting->error);
     *history = (phorl_history){0};
