@@ -1,21 +1,25 @@
 #include "table.h"
 
+#include "data/lines.h"
 #include "run/filter.h"
 
-enum { LONGEST_LINE = 1 << 20 };
+#include <string.h>
 
-/* The rest of a line past the limit is dropped, and the line is spoilt so that it is not trusted.
- */
+/* A line that is too long or holds a NUL becomes an open quote, which the filter calls damaged. */
 static bool read_line(char *line)
 {
-    if (!fgets(line, LONGEST_LINE, stdin))
-        return false;
-    if (strlen(line) == LONGEST_LINE - 1 && line[LONGEST_LINE - 2] != '\n') {
-        for (int byte = 0; byte != '\n' && byte != EOF;)
-            byte = getchar();
-        memcpy(line, "\"", 2);
+    size_t length = 0;
+    bool whole = true;
+    int byte = 0;
+    while ((byte = getchar_unlocked()) != EOF && byte != '\n') {
+        whole = whole && byte != '\0' && length < PHORL_LONGEST_LINE;
+        if (whole)
+            line[length++] = (char)byte;
     }
-    return true;
+    line[length] = '\0';
+    if (!whole)
+        memcpy(line, "\"", 2);
+    return byte != EOF || *line;
 }
 
 static phorl_status read_header(session *s, phorl_filter *filter, char *line)
@@ -23,7 +27,7 @@ static phorl_status read_header(session *s, phorl_filter *filter, char *line)
     do {
         if (!read_line(line))
             return PHORL_REFUSE(&s->error, "standard input ended before a header came");
-    } while (line[strspn(line, " \r\n")] == '\0');
+    } while (phorl_filter_is_blank(line));
     phorl_status status = phorl_filter_header(filter, line, &s->error);
     if (status != PHORL_OK)
         phorl_error_prefix(&s->error, "standard input: ");
@@ -34,7 +38,7 @@ static phorl_status read_header(session *s, phorl_filter *filter, char *line)
 static phorl_status answer(session *s, phorl_filter *filter, table *t)
 {
     const phorl_plant *plant = filter->plant;
-    char *line = PHORL_NEW(&s->arena, char, LONGEST_LINE);
+    char *line = PHORL_NEW(&s->arena, char, PHORL_LONGEST_LINE + 1);
     PHORL_CHECK_MEMORY(&s->arena, &s->error);
     PHORL_TRY(read_header(s, filter, line));
     for (int i = 0; i < plant->actions.count; i++)
@@ -51,7 +55,7 @@ static phorl_status answer(session *s, phorl_filter *filter, table *t)
         table_text(t, filter->reason);
         table_end_row(t);
     }
-    return PHORL_OK;
+    return ferror(stdin) ? PHORL_FAIL(&s->error, "cannot read standard input") : PHORL_OK;
 }
 
 phorl_status run_act(session *s)

@@ -26,6 +26,9 @@ typedef enum option_id {
     OPTION_COUNT
 } option_id;
 
+/* What getopt returns for an operand, and for the first of the options. */
+enum { OPERAND = 1, FIRST_ID = 256 };
+
 static const struct {
     const char *name, *value, *help;
     unsigned needs; /* 0 if every command takes it */
@@ -68,7 +71,6 @@ static phorl_status read_whole(session *s, option_id id, double low, double high
     if (phorl_parse_number(optarg, value) && *value >= low && *value <= high &&
         *value == floor(*value))
         return PHORL_OK;
-    *value = low;
     return PHORL_REFUSE(&s->error, "--%s takes a whole number from %.0f to %.0f, not '%s'",
                         options[id].name, low, high, optarg);
 }
@@ -85,10 +87,12 @@ static phorl_status apply_number(session *s, option_id id)
         s->rows = (size_t)value;
     else if (id == SEED)
         s->options.seed = (uint64_t)value;
+    else if (id == HORIZON)
+        s->horizon = (int)value;
+    else if (id == WARMUP)
+        s->warmup = (int)value;
     else
-        *(id == HORIZON  ? &s->horizon
-          : id == WARMUP ? &s->warmup
-                         : &s->options.threads) = (int)value;
+        s->options.threads = (int)value;
     return PHORL_OK;
 }
 
@@ -101,8 +105,10 @@ static phorl_status apply(session *s, option_id id)
                                  [HELP] = &s->help};
     if (flags[id])
         *flags[id] = true;
-    else if (id == OUTPUT || id == PROCESS)
-        *(id == OUTPUT ? &s->output : &s->process) = optarg;
+    else if (id == OUTPUT)
+        s->output = optarg;
+    else if (id == PROCESS)
+        s->process = optarg;
     else if (id == TEST)
         s->tests.at[s->tests.count++] = optarg;
     else if (id == SET || id == ALGO)
@@ -115,6 +121,9 @@ static phorl_status apply(session *s, option_id id)
 
 static phorl_status refuse_option(session *s, const char *given, bool lacks_value)
 {
+    /* getopt stays on a word such as -xyz, so `given` would be the word before it. */
+    char letter[] = {'-', (char)optopt, '\0'};
+    given = optopt > 0 && optopt < FIRST_ID ? letter : given;
     if (lacks_value)
         return PHORL_REFUSE(&s->error, "%s needs a value", given);
     phorl_suggestion suggestion = {.wrong = given};
@@ -139,7 +148,6 @@ static phorl_status check_usage(session *s)
 
 phorl_status parse_arguments(session *s, int argc, char **argv)
 {
-    enum { FIRST_ID = 256, OPERAND = 1 };
     struct option table[OPTION_COUNT + 1] = {0}, *end = table;
     for (option_id id = 0; id < OPTION_COUNT; id++)
         if (takes(s->command, id))

@@ -57,6 +57,7 @@ struct session {
     phorl_plant *plant;
     phorl_log *log, *test;
     phorl_run *run;
+    json_t *report;
 };
 
 /* arguments.c */
@@ -76,7 +77,7 @@ phorl_status run_act(session *s);
 phorl_status run_predict(session *s);
 
 /* show.c: reports, as JSON or for people. */
-phorl_status print_json(session *s, json_t *report);
+phorl_status print_json(session *s, const json_t *report);
 void show_log(const json_t *log);
 void show_fit(const json_t *fit);
 void show_training(const json_t *train);

@@ -18,33 +18,40 @@ static phorl_status read_logs(session *s)
                : PHORL_OK;
 }
 
-/* Takes the library's text, and frees it. */
-static json_t *parse(char *text)
+/* Makes the library's text the session's report, and frees the text. */
+static const json_t *parse(session *s, char *text)
 {
-    json_t *report = text ? json_loads(text, 0, NULL) : NULL;
+    s->report = text ? json_loads(text, 0, NULL) : NULL;
     phorl_text_free(text);
-    return report;
+    return s->report;
 }
 
-/* With --json, prints the summary's `part`, or all of it if that is NULL. */
-static phorl_status finish_run(session *s, const char *folder, const char *part)
+static void show_run(const json_t *summary)
+{
+    show_fit(json_object_get(summary, "fit"));
+    show_training(json_object_get(summary, "train"));
+}
+
+/* Shows the report, or prints it as JSON. NULL stands for one that memory could not hold. */
+static phorl_status present(session *s, const json_t *report, void (*show)(const json_t *))
+{
+    clear_progress(&s->bar);
+    if (s->json || !report)
+        return print_json(s, report);
+    show(report);
+    return PHORL_OK;
+}
+
+/* Saves the run, and presents its summary's `part`, or all of it if that is NULL. */
+static phorl_status finish_run(session *s, const char *folder, const char *part,
+                               void (*show)(const json_t *))
 {
     PHORL_TRY(phorl_run_save(s->run, folder, s->force, &s->error));
-    json_t *summary = parse(phorl_run_summary(s->run));
-    const json_t *fit = json_object_get(summary, "fit"), *train = json_object_get(summary, "train");
-    clear_progress(&s->bar);
-    phorl_status status = PHORL_OK;
-    if (s->json) {
-        status = print_json(s, json_incref(part ? json_object_get(summary, part) : summary));
-    } else {
-        if (!part || !train)
-            show_fit(fit);
-        if (train)
-            show_training(train);
+    const json_t *summary = parse(s, phorl_run_summary(s->run));
+    PHORL_TRY(present(s, part ? json_object_get(summary, part) : summary, show));
+    if (!s->json)
         printf("Saved in %s\n", folder);
-    }
-    json_decref(summary);
-    return status;
+    return PHORL_OK;
 }
 
 /* Everything that can be refused is, before any time is spent. */
@@ -53,9 +60,8 @@ static phorl_status fit(session *s, bool to_train)
     PHORL_TRY(load_plant(s, s->operands.at[0]));
     if (to_train)
         PHORL_TRY(phorl_check_trainable(s->plant, &s->error));
+    PHORL_TRY(phorl_check_folder(s->output, s->force, &s->error));
     PHORL_TRY(read_logs(s));
-    if (!s->force)
-        PHORL_TRY(phorl_check_folder_is_free(s->output, &s->error));
     return phorl_run_fit(s->plant, s->log, s->test, &s->options, &s->run, &s->error);
 }
 
@@ -63,31 +69,20 @@ static phorl_status run_run(session *s)
 {
     PHORL_TRY(fit(s, true));
     PHORL_TRY(phorl_run_train(s->run, &s->options, &s->error));
-    return finish_run(s, s->output, NULL);
+    return finish_run(s, s->output, NULL, show_run);
 }
 
 static phorl_status run_fit(session *s)
 {
     PHORL_TRY(fit(s, false));
-    return finish_run(s, s->output, "fit");
+    return finish_run(s, s->output, "fit", show_fit);
 }
 
 static phorl_status run_train(session *s)
 {
     PHORL_TRY(phorl_run_open(s->operands.at[0], s->overrides.at, NULL, &s->run, &s->error));
     PHORL_TRY(phorl_run_train(s->run, &s->options, &s->error));
-    return finish_run(s, s->operands.at[0], "train");
-}
-
-static phorl_status present(session *s, char *text, void (*show)(const json_t *))
-{
-    json_t *report = parse(text);
-    clear_progress(&s->bar);
-    if (s->json || !report)
-        return print_json(s, report);
-    show(report);
-    json_decref(report);
-    return PHORL_OK;
+    return finish_run(s, s->operands.at[0], "train", show_training);
 }
 
 static phorl_status run_evaluate(session *s)
@@ -96,7 +91,7 @@ static phorl_status run_evaluate(session *s)
     PHORL_TRY(phorl_run_open(s->operands.at[0], NULL, NULL, &s->run, &s->error));
     PHORL_TRY(load_plant(s, s->process));
     PHORL_TRY(phorl_run_evaluate(s->run, s->plant, &s->options, &summary, &s->error));
-    return present(s, summary, show_evaluation);
+    return present(s, parse(s, summary), show_evaluation);
 }
 
 static phorl_status check_output_file(session *s)
@@ -111,14 +106,14 @@ static phorl_status check_output_file(session *s)
 static phorl_status write_log(session *s)
 {
     PHORL_TRY(phorl_log_write(s->plant, s->log, s->output, &s->error));
-    return present(s, phorl_log_summary(s->log), show_log);
+    return present(s, parse(s, phorl_log_summary(s->log)), show_log);
 }
 
 static phorl_status run_import(session *s)
 {
     PHORL_TRY(load_plant(s, s->operands.at[0]));
-    PHORL_TRY(read_logs(s));
     PHORL_TRY(check_output_file(s));
+    PHORL_TRY(read_logs(s));
     return write_log(s);
 }
 

@@ -58,6 +58,7 @@ int main(int argc, char **argv)
         status = PHORL_FAIL(&s.error, "cannot write the output: %s", strerror(errno));
     if (status != PHORL_OK)
         fprintf(stderr, "phorl: %s\n", s.error.message);
+    json_decref(s.report);
     phorl_run_free(s.run);
     phorl_log_free(s.log);
     phorl_log_free(s.test);

@@ -5,10 +5,9 @@
 
 #define EACH_MEMBER(object, key, value) json_object_foreach((json_t *)(object), key, value)
 
-phorl_status print_json(session *s, json_t *report)
+phorl_status print_json(session *s, const json_t *report)
 {
     char *text = phorl_json_text(report);
-    json_decref(report);
     if (!text)
         return PHORL_OUT_OF_MEMORY(&s->error);
     puts(text);

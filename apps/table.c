@@ -56,7 +56,7 @@ void table_end_row(table *t)
 phorl_status table_finish(table *t, session *s, phorl_status status)
 {
     if (status == PHORL_OK && s->json)
-        status = print_json(s, json_incref(t->object));
+        status = print_json(s, t->object);
     json_decref(t->object);
     json_decref(t->columns);
     return status;

@@ -1,5 +1,4 @@
-/* Rows of results on standard output: CSV as they come, or one JSON object of columns at the end.
- */
+/* Rows on standard output: CSV as they come, or one JSON object of columns at the end. */
 #ifndef PHORL_APPS_TABLE_H
 #define PHORL_APPS_TABLE_H
 

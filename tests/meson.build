@@ -7,9 +7,15 @@ subdir('kernels')
 subdir('nn')
 subdir('optim')
 subdir('data')
+subdir('runtime')
+subdir('model')
+subdir('control')
+subdir('assess')
+subdir('run')
 
 support = static_library(
   'test-support',
+  'support/runs.c',
   'support/support.c',
   dependencies: [check, internals_dependency],
 )
@@ -26,3 +32,6 @@ foreach name, sources : suites
     timeout: 600,
   )
 endforeach
+
+# These test what is installed: the program and the shared library.
+subdir('apps')

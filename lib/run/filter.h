@@ -1,5 +1,4 @@
-/* A controller fed with lines of CSV: first a header, then a row of measurements for each sample.
- */
+/* A controller fed with lines of CSV: a header, then a row of measurements for each sample. */
 #ifndef PHORL_RUN_FILTER_H
 #define PHORL_RUN_FILTER_H
 
@@ -10,12 +9,15 @@ typedef struct phorl_filter {
     phorl_arena arena;
     const phorl_plant *plant;
     phorl_controller *controller;
-    phorl_log_schema schema; /* the observations, then each action's `_applied` column */
+    phorl_log_schema schema;
+    phorl_column *columns; /* the observations, then each action's `_applied` column */
     phorl_csv csv;
     double *values; /* [schema.width] */
+    double *unsent; /* [actions] the answers to samples that never came */
     long episode;
-    double due; /* the time of the next sample; NaN if unknown */
-    bool early; /* the last row came before it was due */
+    double began, due; /* the times of the episode's first sample and its next; NaN if unknown */
+    bool answered;     /* in this episode */
+    bool early;        /* the last row came before it was due */
 
     /* The answer to the last row. */
     double *action; /* [actions] */
@@ -29,6 +31,7 @@ phorl_status phorl_filter_header(phorl_filter *filter, const char *line, phorl_e
 
 /* Every row gets an answer, however bad it is. False for a blank line, which is no row. */
 bool phorl_filter_row(phorl_filter *filter, const char *line);
+bool phorl_filter_is_blank(const char *line);
 void phorl_filter_close(phorl_filter *filter);
 
 #endif

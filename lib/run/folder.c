@@ -191,12 +191,14 @@ static phorl_status set_policy_aside(const char *folder, phorl_error *error)
     return result;
 }
 
-phorl_status phorl_check_folder_is_free(const char *folder, phorl_error *error)
+phorl_status phorl_check_folder(const char *folder, bool replace, phorl_error *error)
 {
     struct stat status;
+    if (!*folder)
+        return PHORL_REFUSE(error, "the folder's name is empty");
     if (stat(folder, &status) == 0 && !S_ISDIR(status.st_mode))
         return PHORL_REFUSE(error, "%s is a file, and a run needs a folder", folder);
-    for (int i = 0; i < PHORL_COUNT(file_names); i++)
+    for (int i = 0; i < PHORL_COUNT(file_names) && !replace; i++)
         if (exists(folder, file_names[i]))
             return PHORL_REFUSE(
                 error, "%s already holds %s; choose another folder, or replace it with --force",
@@ -207,13 +209,11 @@ phorl_status phorl_check_folder_is_free(const char *folder, phorl_error *error)
 phorl_status phorl_run_save(const phorl_run *run, const char *folder, bool replace,
                             phorl_error *error)
 {
-    if (!*folder)
-        return PHORL_REFUSE(error, "the folder's name is empty");
-    bool same_model = !replace && check_owner(run, folder, "model", NULL) == PHORL_OK;
+    bool same_model = *folder && !replace && check_owner(run, folder, "model", NULL) == PHORL_OK;
     if (same_model && !run->policy)
         return PHORL_OK;
-    if (!same_model && !replace)
-        PHORL_TRY(phorl_check_folder_is_free(folder, error));
+    if (!same_model)
+        PHORL_TRY(phorl_check_folder(folder, replace, error));
     PHORL_TRY(same_model ? set_policy_aside(folder, error) : save_fit(run, folder, error));
     phorl_policy *policy = run->policy;
     if (policy) {
@@ -236,34 +236,41 @@ static phorl_status check_overrides(const char *const *overrides, phorl_error *e
 }
 
 /* model.h5 holds the plant file that counts, and plant.yaml must not seem to say otherwise. */
+static phorl_status check_plant_file(const char *folder, const char *fitted, phorl_arena *scratch,
+                                     phorl_error *error)
+{
+    path plant = inside(folder, "plant.yaml");
+    char *shown = NULL;
+    size_t size = 0;
+    if (!exists(folder, "plant.yaml"))
+        return PHORL_OK;
+    PHORL_TRY(phorl_file_read(plant.text, PHORL_MAX_DOCUMENT_BYTES, scratch, &shown, &size, error));
+    if (strcmp(shown, fitted) != 0)
+        return PHORL_REFUSE(error,
+                            "%s has changed since the fit; fit it into a new folder, or remove it",
+                            plant.text);
+    return PHORL_OK;
+}
+
 static phorl_status read_plant_text(const char *folder, bool has_physics, phorl_arena *scratch,
                                     const char **text, phorl_error *error)
 {
     if (!exists(folder, "model.h5"))
         return PHORL_REFUSE(error, "%s is not a run folder: it has no model.h5", folder);
-    path model = inside(folder, "model.h5"), plant = inside(folder, "plant.yaml");
+    path model = inside(folder, "model.h5");
     phorl_archive *archive = NULL;
     int callback = 0;
     PHORL_TRY(phorl_archive_open(model.text, "model", FORMAT_VERSION, &archive, error));
     phorl_archive_text(archive, "plant", scratch, text);
     phorl_archive_integer(archive, "physics/callback", 0, 1, &callback);
     PHORL_TRY(phorl_archive_close(archive, error));
-    if (callback != has_physics)
+    if (callback && !has_physics)
         return PHORL_REFUSE(
-            error,
-            callback
-                ? "%s was fitted with physics in C, which must be bound again through the C API"
-                : "%s was not fitted with physics in C",
+            error, "%s was fitted with physics in C, which must be bound again through the C API",
             folder);
-    char *shown = NULL;
-    size_t size = 0;
-    if (phorl_file_read(plant.text, PHORL_MAX_DOCUMENT_BYTES, scratch, &shown, &size, NULL) ==
-            PHORL_OK &&
-        strcmp(shown, *text) != 0)
-        return PHORL_REFUSE(error,
-                            "%s has changed since the fit; fit it into a new folder, or remove it",
-                            plant.text);
-    return PHORL_OK;
+    if (has_physics && !callback)
+        return PHORL_REFUSE(error, "%s was not fitted with physics in C", folder);
+    return check_plant_file(folder, *text, scratch, error);
 }
 
 static phorl_status load_parts(phorl_run *run, const char *folder, phorl_error *error)

@@ -42,8 +42,8 @@ phorl_status phorl_log_create(const phorl_plant *plant, const char *const *names
                               const double *const *columns, int count, size_t rows, phorl_log **log,
                               phorl_error *error)
 {
-    const double *placed[PHORL_MAX_VARIABLES + 1] = {
-        0}; /* the episodes follow the plant's columns */
+    /* The episodes follow the plant's columns. */
+    const double *placed[PHORL_MAX_VARIABLES + 1] = {0};
     *log = NULL;
     for (int i = 0; i < count; i++)
         PHORL_TRY(place_column(plant, names[i], columns[i], placed, error));
@@ -81,7 +81,7 @@ static phorl_status estimate_for_task(dataset *d, phorl_error *error)
     return PHORL_OK;
 }
 
-static phorl_status apply_task(dataset *d, bool keep_rewards, phorl_error *error)
+static phorl_status apply_task(dataset *d, phorl_error *error)
 {
     const phorl_plant *plant = d->plant;
     phorl_places places =
@@ -99,10 +99,9 @@ static phorl_status apply_task(dataset *d, bool keep_rewards, phorl_error *error
         for (int lane = 0; lane < lanes; lane++) {
             size_t row = places.at[tile * PHORL_TILE + (size_t)lane].row;
             d->trip_count += d->trips[row] = task[PHORL_TASK_STOP][lane] > 0;
-            if (keep_rewards)
-                continue;
-            if (!isfinite(phorl_log_row(d->log, row)[plant->reward] =
-                              task[PHORL_TASK_REWARD][lane]))
+            double *reward = &phorl_log_row(d->log, row)[plant->reward];
+            *reward = plant->logged_reward ? *reward : task[PHORL_TASK_REWARD][lane];
+            if (!isfinite(*reward))
                 return PHORL_REFUSE(error, "the reward is NaN or infinite at row %zu of the log",
                                     row + 1);
         }
@@ -146,7 +145,7 @@ static phorl_status write_dataset(dataset *d, const phorl_log *log, const char *
     /* A process's log has its true rewards and trips already. */
     if (!log->present[d->plant->reward] || d->plant->logged_reward) {
         PHORL_TRY(estimate_for_task(d, error));
-        PHORL_TRY(apply_task(d, d->plant->logged_reward, error));
+        PHORL_TRY(apply_task(d, error));
         PHORL_TRY(cut_at_trips(d, error));
     }
     return phorl_log_write_hdf5(&d->plant->schema, d->log, path, error);

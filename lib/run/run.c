@@ -48,16 +48,17 @@ void phorl_run_free(phorl_run *run)
     phorl_arena_free(&run->arena);
 }
 
-/* A log with the estimates that the model needs. `*copy` is NULL if the log will do as it is. */
+/* A log with the estimates and set points that the model reads. `*copy` is NULL if the log will do
+ * as it is. */
 static phorl_status complete(const phorl_run *run, const phorl_log *log,
                              const phorl_options *options, phorl_log **copy, phorl_error *error)
 {
     PHORL_TRY(phorl_check_log(run->plant, log, error));
-    if (run->plant->hidden_count > 0) {
-        PHORL_TRY(phorl_log_copy(log, copy, error));
-        PHORL_TRY(phorl_model_complete(run->model, *copy, options->threads, error));
-    }
-    return PHORL_OK;
+    if (run->plant->hidden_count == 0 && !run->plant->logged_reward)
+        return PHORL_OK;
+    PHORL_TRY(phorl_log_copy(log, copy, error));
+    phorl_fill_setpoints(run->plant, *copy);
+    return phorl_model_complete(run->model, *copy, options->threads, error);
 }
 
 static phorl_status score_test(const phorl_run *run, const phorl_log *test,
@@ -72,15 +73,21 @@ static phorl_status score_test(const phorl_run *run, const phorl_log *test,
     return status;
 }
 
-static phorl_status fit(phorl_run *run, const phorl_plant *plant, const phorl_log *log,
-                        const phorl_log *test, const phorl_options *options, phorl_error *error)
+/* Messages should point into the user's file, and not into its resolved copy. */
+static phorl_status keep_places(phorl_run *run, const phorl_plant *plant, phorl_error *error)
 {
-    /* Messages should point into the user's file, and not into its resolved copy. */
     for (int column = 0; column < plant->width; column++)
         if (plant->quantities[column].place)
             run->plant->quantities[column].place =
                 phorl_arena_text(&run->arena, "%s", plant->quantities[column].place);
     PHORL_CHECK_MEMORY(&run->arena, error);
+    return PHORL_OK;
+}
+
+static phorl_status fit(phorl_run *run, const phorl_plant *plant, const phorl_log *log,
+                        const phorl_log *test, const phorl_options *options, phorl_error *error)
+{
+    PHORL_TRY(keep_places(run, plant, error));
     PHORL_TRY(phorl_check_log(plant, log, error));
     PHORL_TRY(phorl_log_copy(log, &run->log, error));
     phorl_fill_setpoints(plant, run->log);
@@ -142,7 +149,7 @@ phorl_status phorl_run_predict(const phorl_run *run, const phorl_log *log, int h
     if (status == PHORL_OK)
         status = prepare(&out, count, &arena, error);
     phorl_forecast_request request = {copy ? copy : log, log->segments, log->segment_count,
-                                      horizon,           warmup,        false};
+                                      .horizon = horizon, .warmup = warmup};
     if (status == PHORL_OK)
         status = phorl_predict(run->model, &request, options, &out, error);
     for (size_t i = 0; i < count && out.sd && status == PHORL_OK; i++)

@@ -36,7 +36,7 @@ json_t *phorl_log_report(const phorl_log *log);
 
 phorl_status phorl_run_load_log(const phorl_run *run, phorl_log **log, phorl_error *error);
 
-/* Refuses a folder in which saving a new run would overwrite something. */
-phorl_status phorl_check_folder_is_free(const char *folder, phorl_error *error);
+/* Refuses what is no folder and, unless `replace` is set, one where a new run would overwrite. */
+phorl_status phorl_check_folder(const char *folder, bool replace, phorl_error *error);
 
 #endif

@@ -10,6 +10,19 @@ phorl_arena test_arena;
 phorl_error test_error;
 static char *scratch_folder;
 
+static struct chore {
+    void (*release)(void *);
+    void *object;
+    struct chore *earlier;
+} * chores;
+
+void free_later(void (*release)(void *), void *object)
+{
+    chores =
+        phorl_arena_copy(&test_arena, &(struct chore){release, object, chores}, 1, sizeof *chores);
+    ck_assert_ptr_nonnull(chores);
+}
+
 const char *scratch_path(const char *name)
 {
     if (!scratch_folder) {
@@ -24,6 +37,15 @@ const char *scratch_file(const char *name, const char *text)
     const char *path = scratch_path(name);
     ASSERT_OK(phorl_file_write(path, text, strlen(text), &test_error));
     return path;
+}
+
+const char *file_text(const char *path, size_t *size)
+{
+    char *text = NULL;
+    size_t unused = 0;
+    ASSERT_OK(
+        phorl_file_read(path, 1 << 22, &test_arena, &text, size ? size : &unused, &test_error));
+    return text;
 }
 
 const char *measured_log(const char *name)
@@ -59,6 +81,8 @@ static int remove_entry(const char *path, const struct stat *status, int type, s
 
 static void clean_up(void)
 {
+    for (; chores; chores = chores->earlier)
+        chores->release(chores->object);
     if (scratch_folder)
         nftw(scratch_folder, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
     scratch_folder = NULL;

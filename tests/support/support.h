@@ -6,6 +6,7 @@
 
 #include <check.h>
 #include <math.h>
+#include <string.h>
 
 void add_tests(TCase *tests);
 
@@ -17,6 +18,12 @@ extern phorl_error test_error;
 const char *scratch_path(const char *name);
 const char *scratch_file(const char *name, const char *text);
 
+/* `size` may be NULL. */
+const char *file_text(const char *path, size_t *size);
+
+/* Calls `release` after the test, the latest first. */
+void free_later(void (*release)(void *), void *object);
+
 /* A measured log under PHORL_TEST_DATA. If that is unset, says so and returns NULL. */
 const char *measured_log(const char *name);
 
@@ -26,6 +33,9 @@ const char *measured_log(const char *name);
 #define ASSERT_REFUSED(call, words) ASSERT_FAILS(call, PHORL_BAD_INPUT, words)
 void assert_fails(phorl_status actual, phorl_status expected, const char *words, const char *file,
                   int line);
+
+#define ASSERT_HOLDS(text, words)                                                                  \
+    ck_assert_msg(strstr(text, words), "\"%s\" is not in \"%.600s\"", words, text)
 
 /* Unlike Check's own assertions this costs nothing when it passes, so it suits loops. */
 #define ASSERT_NEAR(actual, expected, tolerance)                                                   \

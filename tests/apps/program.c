@@ -1,0 +1,225 @@
+/* The program, as a shell sees it. */
+#include "../support/runs.h"
+
+#include <poll.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define QUICK_PLANT                                                                                \
+    LINE_PLANT "model: {members: 3, hidden: [8], epochs: 2}\n"                                     \
+               "policy: {hidden: [6], steps: 3, horizon: 10}\n"
+
+static const char *output, *messages;
+
+/* A shell line that runs the program in the scratch folder. */
+static const char *shell_line(const char *arguments)
+{
+    return TEXT("cd '%s' && \"$PHORL_PROGRAM\" %s", scratch_path(""), arguments);
+}
+
+static void expect(int status, const char *arguments)
+{
+    int result = system(shell_line(TEXT("</dev/null >out 2>err %s", arguments)));
+    output = file_text(scratch_path("out"), NULL);
+    messages = file_text(scratch_path("err"), NULL);
+    ck_assert_msg(WIFEXITED(result) && WEXITSTATUS(result) == status, "%s ended with %d: %.900s",
+                  arguments, result, messages);
+}
+
+static void expect_failure(int status, const char *arguments, const char *words)
+{
+    expect(status, arguments);
+    ASSERT_HOLDS(messages, words);
+    ck_assert_str_eq(output, "");
+}
+
+static const json_t *json_of(const char *arguments)
+{
+    expect(0, TEXT("%s --json", arguments));
+    return json_from(output);
+}
+
+static void write_inputs(void)
+{
+    scratch_file("plant.yaml", QUICK_PLANT);
+    scratch_file("process.yaml", LINE_PROCESS "evaluate: {episodes: 8, best_steps: 2}\n");
+    ck_assert_int_eq(rename(csv_from(LINE_PROCESS, 150, 1), scratch_path("log.csv")), 0);
+}
+
+static void write_run(void)
+{
+    write_inputs();
+    expect(0, "run plant.yaml log.csv -o run --quiet");
+    ck_assert_str_eq(messages, "");
+}
+
+START_TEST(every_command_has_help_with_an_example)
+{
+    expect(0, "--help");
+    int count = 0;
+    for (const char *line = output; (line = strstr(line, "\n  ")); line++, count++) {
+        const char *name = TEXT("%.*s", (int)strcspn(line + 3, " "), line + 3);
+        expect(0, TEXT("%s --help", name));
+        ASSERT_HOLDS(output, TEXT("example: phorl %s ", name));
+        ASSERT_HOLDS(output, "--seed");
+    }
+    ck_assert_int_ge(count, 8);
+    expect(0, "--version");
+    ASSERT_HOLDS(output, phorl_version());
+}
+END_TEST
+
+START_TEST(wrong_usage_or_input_ends_with_2)
+{
+    static const char *const cases[][2] = {
+        {"", "usage:"},
+        {"trian run", "did you mean 'train'"},
+        {"fit plant.yaml log.csv", "usage: phorl fit"},
+        {"fit plant.yaml log.csv -o", "-o needs a value"},
+        {"fit plant.yaml log.csv -o run --sede 3", "did you mean '--seed'"},
+        {"fit plant.yaml log.csv -o run -xyz", "does not take -x"},
+        {"fit plant.yaml log.csv -o run --threads 1.5", "whole number"},
+        {"fit plant.yaml log.csv -o run --set model.epoch=3 --json", "did you mean"},
+        {"run plant.yaml log.csv -o run --algo sac", "mopo, morel"},
+        {"fit plant.yaml absent.csv -o run", "absent.csv"},
+        {"predict run log.csv --horizon 0", "--horizon"},
+        {"train .", "not a run folder"},
+    };
+    write_inputs();
+    for (int i = 0; i < PHORL_COUNT(cases); i++)
+        expect_failure(2, cases[i][0], cases[i][1]);
+    ck_assert_int_ne(access(scratch_path("run"), F_OK), 0);
+}
+END_TEST
+
+START_TEST(a_job_that_fails_ends_with_1_and_saves_nothing)
+{
+    write_inputs();
+    expect_failure(1, "fit plant.yaml log.csv -o run --set model.rate=1e6 --set model.epochs=20",
+                   "diverged");
+    ck_assert_int_ne(access(scratch_path("run"), F_OK), 0);
+    expect_failure(1, "collect process.yaml -o log.csv/inside.csv", "cannot write");
+}
+END_TEST
+
+START_TEST(json_is_one_object_and_nothing_else)
+{
+    write_inputs();
+    ASSERT_NEAR(number_at(json_of("collect process.yaml -o a.h5 --rows 70"), "rows"), 70, 0);
+    ASSERT_NEAR(number_at(json_of("import plant.yaml log.csv -o b.h5"), "transitions"), 148, 0);
+    ASSERT_NEAR(number_at(json_of("fit plant.yaml b.h5 -o run"), "updates"), 2, 0);
+    ASSERT_NEAR(number_at(json_of("train run --set policy.steps=5"), "updates"), 5, 0);
+    ASSERT_NEAR(number_at(json_of("run plant.yaml log.csv -o whole"), "train.updates"), 3, 0);
+    ck_assert_str_eq(output, TEXT("%s\n", file_text(scratch_path("whole/summary.json"), NULL)));
+    ck_assert_uint_eq(json_array_size(json_at(json_of("predict run log.csv"), "x_sd")), 150);
+    ck_assert_uint_eq(json_array_size(json_at(json_of("act run <log.csv"), "known")), 150);
+    ASSERT_NEAR(number_at(json_of("evaluate run --process process.yaml"), "episodes"), 8, 0);
+}
+END_TEST
+
+START_TEST(people_get_summaries)
+{
+    write_inputs();
+    expect(0, "run plant.yaml log.csv -o run --algo morel");
+    ASSERT_HOLDS(output, "150 rows, 148 transitions in 2 episodes");
+    ASSERT_HOLDS(output, "Controller: morel, 3 updates");
+    ASSERT_HOLDS(messages, "training the controller");
+    ck_assert_ptr_null(strstr(output, "nan"));
+    expect(0, "evaluate run --process process.yaml");
+    ASSERT_HOLDS(output, "Gain over the operator");
+    ck_assert_ptr_null(strstr(output, "nan"));
+}
+END_TEST
+
+START_TEST(logs_after_test_are_not_trained_on)
+{
+    write_inputs();
+    const json_t *fit = json_of("fit plant.yaml log.csv --test log.csv log.csv -o run");
+    ASSERT_NEAR(number_at(fit, "log.rows"), 150, 0);
+    ck_assert_double_lt(number_at(fit, "test.x.one_step.model"), 1.5 * LINE_NOISE);
+}
+END_TEST
+
+START_TEST(only_force_overwrites)
+{
+    write_run();
+    const char *before = file_text(scratch_path("log.csv"), NULL);
+    expect_failure(2, "fit plant.yaml log.csv -o run", "--force");
+    expect_failure(2, "fit plant.yaml log.csv -o .", "--force");
+    expect_failure(2, "import plant.yaml log.csv -o log.csv", "--force");
+    expect_failure(2, "collect process.yaml -o log.csv", "--force");
+    ck_assert_str_eq(file_text(scratch_path("log.csv"), NULL), before);
+    expect(0, "fit plant.yaml log.csv -o run --force");
+    expect_failure(2, "act run <log.csv", "train one first");
+}
+END_TEST
+
+START_TEST(predict_prints_what_the_library_gives)
+{
+    write_run();
+    const phorl_run *run = opened(scratch_path("run"), NULL);
+    phorl_prediction p = predicted(run, log_from(phorl_run_plant(run), scratch_path("log.csv")),
+                                   _i ? PHORL_FREE_RUN : 4, 3);
+    expect(0, TEXT("predict run log.csv --horizon %s --warmup 3", _i ? "all" : "4"));
+    ck_assert_int_eq(strncmp(output, "x,x_sd\n", 7), 0);
+    char *at = strchr(output, '\n');
+    for (int row = 0; row < 150; row++) {
+        ASSERT_NEAR(strtod(at + 1, &at), p.mean[row], 0);
+        ASSERT_NEAR(strtod(at + 1, &at), p.sd[row], 0);
+    }
+    ck_assert_str_eq(at, "\n");
+}
+END_TEST
+
+/* An answer that was left in a buffer would never come, since the input stays open. */
+static const char *exchange(FILE *to, int from, const char *line, size_t size)
+{
+    char *answer = PHORL_NEW(&test_arena, char, 256);
+    fwrite(line, 1, size, to);
+    fflush(to);
+    ck_assert_int_eq(poll(&(struct pollfd){.fd = from, .events = POLLIN}, 1, 60000), 1);
+    ck_assert_int_gt(read(from, answer, 255), 0);
+    return answer;
+}
+
+#define EXCHANGE(line) exchange(to, ends[0], line, sizeof(line) - 1)
+
+START_TEST(act_answers_each_row_at_once)
+{
+    enum { TOO_LONG = 3 << 20 };
+    write_run();
+    int ends[2];
+    ck_assert_int_eq(pipe(ends), 0);
+    FILE *to = popen(shell_line(TEXT("act run >/dev/fd/%d", ends[1])), "w");
+    close(ends[1]);
+    double expected = 0;
+    phorl_controller_step(controller_of(opened(scratch_path("run"), NULL)), (double[]){0.3}, NULL,
+                          &expected);
+    ck_assert_str_eq(EXCHANGE("\nx\n"), "u,known,reason\n");
+    char *rest = NULL, *zeros = memset(PHORL_NEW(&test_arena, char, TOO_LONG), '0', TOO_LONG);
+    ASSERT_NEAR(strtod(EXCHANGE("0.3\r\n"), &rest), expected, 0);
+    ck_assert_str_eq(rest, ",1,\n");
+    ASSERT_HOLDS(EXCHANGE("Bad\n"), ",0,bad measurement of x\n");
+    ASSERT_HOLDS(EXCHANGE("0.1\0 7\n"), "damaged");
+    zeros[TOO_LONG - 1] = '\n';
+    ASSERT_HOLDS(exchange(to, ends[0], zeros, TOO_LONG), "damaged");
+    ASSERT_HOLDS(EXCHANGE("-0.2\n"), ",1,\n");
+    ck_assert_int_eq(pclose(to), 0);
+    expect_failure(2, "act run", "before a header");
+    expect_failure(2, "act run <plant.yaml", "standard input: no column 'x'");
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    tcase_add_test(tests, every_command_has_help_with_an_example);
+    tcase_add_test(tests, wrong_usage_or_input_ends_with_2);
+    tcase_add_test(tests, a_job_that_fails_ends_with_1_and_saves_nothing);
+    tcase_add_test(tests, json_is_one_object_and_nothing_else);
+    tcase_add_test(tests, people_get_summaries);
+    tcase_add_test(tests, logs_after_test_are_not_trained_on);
+    tcase_add_test(tests, only_force_overwrites);
+    tcase_add_loop_test(tests, predict_prints_what_the_library_gives, 0, 2);
+    tcase_add_test(tests, act_answers_each_row_at_once);
+}

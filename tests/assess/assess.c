@@ -1,0 +1,109 @@
+/* Collecting from a process and evaluating on one, against the line's closed forms. */
+#include "../support/runs.h"
+
+#include "base/statistics.h"
+#include "data/log.h"
+
+enum { X, U, REWARD = 3 };
+
+START_TEST(a_collected_log_obeys_its_process)
+{
+    const phorl_log *log = collected(plant_from(LINE_PROCESS, NULL), 4321, 1);
+    ck_assert_uint_eq(log->rows, 4321);
+    phorl_tally noise = {0}, dither = {0};
+    for (const phorl_segment *s = log->segments; s < log->segments + log->segment_count; s++)
+        for (size_t row = s->first; row + 1 < s->first + s->rows; row++) {
+            const double *now = phorl_log_row(log, row), next = phorl_log_row(log, row + 1)[X];
+            phorl_tally_add(&noise, next - 0.8 * now[X] - 0.5 * now[U]);
+            phorl_tally_add(&dither, now[U] + 0.1 * now[X]);
+            ASSERT_NEAR(now[REWARD], -next * next - 0.1 * now[U] * now[U], 1e-12);
+        }
+    ASSERT_NEAR(phorl_tally_rms(&noise), LINE_NOISE, 0.004);
+    ASSERT_NEAR(phorl_tally_rms(&dither), 0.6, 0.025);
+}
+END_TEST
+
+START_TEST(a_trip_ends_a_collected_episode)
+{
+    const phorl_log *log = collected(plant_from(LINE_PROCESS "stop: x > 1\n", NULL), 1000, 1);
+    int trips = 0;
+    for (const phorl_segment *s = log->segments; s < log->segments + log->segment_count; s++) {
+        for (size_t row = s->first + 1; row < s->first + s->rows; row++)
+            ck_assert((phorl_log_row(log, row)[X] > 1) ==
+                      (s->terminal && row + 1 == s->first + s->rows));
+        trips += s->terminal;
+    }
+    ck_assert_int_gt(trips, 5);
+}
+END_TEST
+
+/* The expected return of the move -gain * x. */
+static double return_of(double gain)
+{
+    double variance = 0.25, sum = 0;
+    for (int step = 0; step < 100; step++) {
+        sum -= 0.1 * gain * gain * variance;
+        variance = pow(0.8 - 0.5 * gain, 2) * variance + LINE_NOISE * LINE_NOISE;
+        sum -= variance;
+    }
+    return sum;
+}
+
+static phorl_status evaluate(const phorl_run *run, const char *process, int threads,
+                             const char **report)
+{
+    char *text = NULL;
+    phorl_status status = phorl_run_evaluate(
+        run, plant_from(process, SET("evaluate.episodes=150", "evaluate.best_steps=60")),
+        &(phorl_options){.threads = threads}, &text, &test_error);
+    *report = TEXT("%s", text ? text : "");
+    phorl_text_free(text);
+    return status;
+}
+
+static phorl_run *line_run(void)
+{
+    return trained(fitted_to(LINE_PLANT, SET(QUICK_MODEL, QUICK_POLICY, "policy.steps=25"),
+                             csv_from(LINE_PROCESS, 500, 1)));
+}
+
+START_TEST(returns_match_their_closed_forms_on_any_number_of_threads)
+{
+    const phorl_run *run = line_run();
+    const char *on_one = NULL, *on_two = NULL;
+    ASSERT_OK(evaluate(run, LINE_PROCESS, 1, &on_one));
+    ASSERT_OK(evaluate(run, LINE_PROCESS, 2, &on_two));
+    ck_assert_str_eq(on_one, on_two);
+    const json_t *report = json_from(on_one);
+    double logged = number_at(report, "operator.return.estimate"), optimum = -INFINITY;
+    double policy = number_at(report, "policy.return.estimate");
+    double best = number_at(report, "best.return.estimate");
+    for (int i = 0; i < 200; i++)
+        optimum = fmax(optimum, return_of(0.01 * i));
+    ASSERT_NEAR(logged, return_of(0.1), 0.2);
+    ASSERT_NEAR(best, optimum, 0.06);
+    ASSERT_NEAR(number_at(report, "gain.estimate"), (policy - logged) / 100, 1e-8);
+    ASSERT_NEAR(number_at(report, "score"), (policy - logged) / (best - logged), 1e-6);
+    ck_assert_double_gt(number_at(report, "gain.low"), 0);
+}
+END_TEST
+
+START_TEST(a_process_that_does_not_match_is_refused)
+{
+    const phorl_run *run = line_run();
+    const char *report = NULL;
+    ASSERT_REFUSED(evaluate(run, LINE_PLANT, 1, &report), "process");
+    ASSERT_REFUSED(evaluate(run, mixer_process, 1, &report), "samples every");
+    phorl_log *log = NULL;
+    ASSERT_REFUSED(phorl_log_collect(plant_from(LINE_PLANT, NULL), 10, NULL, &log, &test_error),
+                   "process");
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    tcase_add_test(tests, a_collected_log_obeys_its_process);
+    tcase_add_test(tests, a_trip_ends_a_collected_episode);
+    tcase_add_test(tests, returns_match_their_closed_forms_on_any_number_of_threads);
+    tcase_add_test(tests, a_process_that_does_not_match_is_refused);
+}

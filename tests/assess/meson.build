@@ -1,0 +1,1 @@
+suites += {'assess': files('assess.c')}

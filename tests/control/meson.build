@@ -1,0 +1,5 @@
+suites += {
+  'controller': files('controller.c'),
+  'rollout': files('rollout.c'),
+  'train': files('train.c'),
+}

@@ -1,0 +1,131 @@
+/* Trained controllers, driven on the line as this file simulates it. */
+#include "../support/runs.h"
+
+#include "base/random.h"
+
+#define SETTINGS(algo)                                                                             \
+    SET("model.members=3", "model.hidden=16", "policy.hidden=16", "policy.horizon=24",             \
+        "policy.batch=64", (algo) ? "policy.algo=morel" : "policy.algo=mopo")
+
+typedef struct record {
+    double cost, level, above; /* means over the steps; the last is the share above `edge` */
+} record;
+
+/* Without a run, the move is -gain * x. Every drive meets the same noise. */
+static record drive(const phorl_run *run, double gain, double edge)
+{
+    enum { STEPS = 4000 };
+    phorl_controller *controller = run ? controller_of(run) : NULL;
+    phorl_random random = phorl_random_stream(7, "noise", 0);
+    record r = {0};
+    double x = 0;
+    for (int i = 0; i < STEPS; i++) {
+        double u = -gain * x;
+        if (controller)
+            phorl_controller_step(controller, &x, NULL, &u);
+        x = 0.8 * x + 0.5 * u + LINE_NOISE * phorl_random_normal(&random);
+        r.cost += (x * x + 0.1 * u * u) / STEPS;
+        r.level += x / STEPS;
+        r.above += (double)(x > edge) / STEPS;
+    }
+    return r;
+}
+
+/* The Riccati recursion, where `weight` is that of the next state. */
+static double optimal_gain(void)
+{
+    double weight = 1, gain = 0;
+    for (int i = 0; i < 100; i++) {
+        gain = 0.8 * 0.5 * weight / (0.1 + 0.25 * weight);
+        weight = 1 + 0.1 * gain * gain + weight * pow(0.8 - 0.5 * gain, 2);
+    }
+    return gain;
+}
+
+static double score_of(const phorl_run *run)
+{
+    double logged = drive(NULL, 0.1, 0).cost, best = drive(NULL, optimal_gain(), 0).cost;
+    return (logged - drive(run, 0, 0).cost) / (logged - best);
+}
+
+START_TEST(both_algorithms_come_near_the_linear_quadratic_optimum)
+{
+    phorl_run *run = trained(fitted_to(LINE_PLANT, SETTINGS(_i), csv_from(LINE_PROCESS, 1500, 1)));
+    ASSERT_NEAR(score_of(run), 1, 0.03);
+    ck_assert_str_eq(json_string_value(json_at(summary_of(run), "train.algo")),
+                     _i ? "morel" : "mopo");
+}
+END_TEST
+
+START_TEST(a_dataset_alone_is_enough)
+{
+    const phorl_plant *process = plant_from(LINE_PROCESS, NULL);
+    const char *path = scratch_path("line.h5");
+    ASSERT_OK(phorl_log_write(process, collected(process, 3000, 1), path, &test_error));
+    phorl_run *run = trained(fitted_to(LINE_VARIABLES "reward: logged\n", SETTINGS(0), path));
+    ck_assert_double_gt(score_of(run), 0.7);
+}
+END_TEST
+
+/* Every step costs at least 10, so a trip that merely ended the episode would be the best move. */
+START_TEST(tripping_is_never_attractive)
+{
+    phorl_run *run = trained(fitted_to(LINE_VARIABLES LINE_EQUATION
+                                       "reward: -10 - (next(x) - 2)^2\nstop: x > 1.2\n",
+                                       SETTINGS(_i), csv_from(LINE_PROCESS, 1500, 1)));
+    record r = drive(run, 0, 1.2);
+    ck_assert_double_lt(r.above, 0.002);
+    ck_assert_double_gt(r.level, 0.5);
+}
+END_TEST
+
+START_TEST(a_limit_is_kept_and_not_shunned)
+{
+    phorl_run *run = trained(fitted_to(LINE_VARIABLES LINE_EQUATION
+                                       "reward: -(next(x) - 2)^2\nlimits: {top: x <= 0.8}\n",
+                                       SETTINGS(_i), csv_from(LINE_PROCESS, 1500, 1)));
+    record r = drive(run, 0, 0.8);
+    ck_assert_double_lt(r.above, 0.02);
+    ck_assert_double_gt(r.level, 0.8 - 4 * LINE_NOISE);
+}
+END_TEST
+
+START_TEST(a_set_point_that_the_log_lacks_is_followed)
+{
+    phorl_run *run =
+        trained(fitted_to(LINE_VARIABLES LINE_EQUATION "setpoints: {goal: {range: [-0.8, 0.8]}}\n"
+                                                       "reward: -(next(x) - goal)^2\n",
+                          SETTINGS(0), csv_from(LINE_PROCESS, 1500, 1)));
+    phorl_controller *controller = controller_of(run);
+    double seen[] = {0, 0.6}, u = 0;
+    for (int i = 0; i < 30; i++) {
+        ck_assert(phorl_controller_step(controller, seen, NULL, &u));
+        seen[0] = 0.8 * seen[0] + 0.5 * u;
+    }
+    ASSERT_NEAR(seen[0], 0.6, 0.05);
+    ck_assert(!phorl_controller_step(controller, (double[]){0, 5}, NULL, &u));
+    ASSERT_HOLDS(phorl_controller_reason(controller), "goal");
+}
+END_TEST
+
+START_TEST(training_needs_a_reward_that_is_a_number)
+{
+    const char *path = csv_from(LINE_PROCESS, 200, 1);
+    phorl_run *run = fitted_to(LINE_VARIABLES, SET(QUICK_MODEL), path);
+    phorl_controller *controller = NULL;
+    ASSERT_REFUSED(phorl_run_train(run, NULL, &test_error), "`reward`");
+    ASSERT_REFUSED(phorl_controller_create(run, &controller, &test_error), "train");
+    run = fitted_to(LINE_VARIABLES "reward: log(x - 50)\n", SET(QUICK_MODEL), path);
+    ASSERT_REFUSED(phorl_run_train(run, NULL, &test_error), "the reward is NaN");
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    tcase_add_loop_test(tests, both_algorithms_come_near_the_linear_quadratic_optimum, 0, 2);
+    tcase_add_test(tests, a_dataset_alone_is_enough);
+    tcase_add_loop_test(tests, tripping_is_never_attractive, 0, 2);
+    tcase_add_loop_test(tests, a_limit_is_kept_and_not_shunned, 0, 2);
+    tcase_add_test(tests, a_set_point_that_the_log_lacks_is_followed);
+    tcase_add_test(tests, training_needs_a_reward_that_is_a_number);
+}

@@ -1,0 +1,5 @@
+suites += {
+  'filter': files('filter.c'),
+  'folder': files('folder.c'),
+  'logs': files('logs.c'),
+}

@@ -1,0 +1,1 @@
+suites += {'runtime': files('runtime.c')}
