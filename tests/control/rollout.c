@@ -113,7 +113,7 @@ END_TEST
 START_TEST(when_some_episodes_trip)
 {
     bench *b =
-        bench_for(trained(fitted_to(LINE_PLANT "stop: x > 0.5\n", SET(QUICK_MODEL, QUICK_POLICY),
+        bench_for(trained(fitted_to(LINE_PLANT "stop: x > 0.2\n", SET(QUICK_MODEL, QUICK_POLICY),
                                     csv_from(LINE_PROCESS, 300, 1))));
     check_gradient(b);
     ASSERT_NEAR(b->outcome.ended, 32, 28);

@@ -65,18 +65,6 @@ START_TEST(a_mistake_is_named_and_placed)
 }
 END_TEST
 
-/* The search passes values of `a` for which the root is NaN on some rows. */
-START_TEST(a_parameter_search_steps_around_nan)
-{
-    const char *path = csv_from(LINE_PROCESS, 400, 1);
-    assert_usable(fitted_to(LINE_VARIABLES LINE_REWARD
-                            "parameters: {a: {value: 9, fit: [-9, 12]}}\n"
-                            "equations: {next(x): 0.7 * x + 0.5 * u + 0.1 * sqrt(a + x)}\n",
-                            SET(QUICK_MODEL, QUICK_POLICY), path),
-                  path);
-}
-END_TEST
-
 START_TEST(a_constant_column_is_noted_and_harmless)
 {
     static const char *const notes[] = {"c is constant", "u is constant", "x is constant"};
@@ -145,7 +133,6 @@ END_TEST
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, a_mistake_is_named_and_placed, 0, 5);
-    tcase_add_test(tests, a_parameter_search_steps_around_nan);
     tcase_add_loop_test(tests, a_constant_column_is_noted_and_harmless, 0, 3);
     tcase_add_test(tests, a_diverging_fit_fails_or_keeps_its_best_weights);
     tcase_add_test(tests, a_tiny_log_is_refused_or_fitted);

@@ -33,7 +33,11 @@ static phorl_run *sharp_run(const char *plant, const char *log_path)
 
 static void open_mixer(const char *extra_columns)
 {
-    ASSERT_OK(open_on(sharp_run(MIXER_PLANT, csv_from(mixer_process, 120, 1)),
+    static const char plant[] = "sample_time: 2 s\nstates: [x, y]\nactions:\n"
+                                "  u: {range: [-2, 2], max_change: 0.8}\n"
+                                "  v: {range: [0, 1], fallback: 0.25}\n"
+                                "inputs: [q]\nsetpoints: [goal]\n" MIXER_REWARD;
+    ASSERT_OK(open_on(sharp_run(plant, csv_from(mixer_process, 120, 1)),
                       TEXT("x,y,q,goal,%s\r\n", extra_columns)));
 }
 

@@ -200,7 +200,7 @@ START_TEST(edits_are_refused)
     unlink(scratch_path("run/plant.yaml"));
     ASSERT_OK(open_and_train(NULL));
     overwrite("run/model.h5", "threshold", 7);
-    ASSERT_REFUSED(open_and_train(NULL), "checksum");
+    ASSERT_REFUSED(open_and_train(NULL), "model.h5 is damaged");
 }
 END_TEST
 
