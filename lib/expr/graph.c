@@ -11,7 +11,8 @@ _Static_assert(sizeof(phorl_node) == sizeof(double) + (2 + PHORL_MAX_OPERANDS) *
 static int *find_bucket(const phorl_graph *graph, const phorl_node *node)
 {
     size_t mask = 2 * (size_t)graph->capacity - 1;
-    uint64_t hash = phorl_hash(1, node, sizeof *node);
+    uint64_t hash =
+        phorl_hash(1, node, offsetof(phorl_node, operand) + node->count * sizeof(phorl_expr));
     for (size_t at = (hash ^ hash >> 32) & mask;; at = (at + 1) & mask) {
         int *bucket = &graph->buckets[at];
         if (*bucket == 0 ||
@@ -34,7 +35,8 @@ static bool grow(phorl_graph *graph)
         nodes[i] = graph->nodes[i];
         places[i] = graph->places[i];
     }
-    *graph = (phorl_graph){graph->arena, false, graph->count, capacity, nodes, buckets, places};
+    *graph = (phorl_graph){graph->arena, false,   graph->count, capacity,
+                           nodes,        buckets, places,       graph->visits};
     for (int i = 0; i < graph->count; i++)
         *find_bucket(graph, &nodes[i]) = i + 1;
     return true;
@@ -68,6 +70,11 @@ phorl_status phorl_graph_status(const phorl_graph *graph, phorl_error *error)
         return PHORL_REFUSE(error,
                             "the expressions and their derivatives pass the limit of %d terms",
                             PHORL_MAX_NODES);
+    if (graph->visits > PHORL_MAX_VISITS)
+        return PHORL_REFUSE(error,
+                            "the expressions, counted again at each lag and each use, pass the "
+                            "limit of %d terms",
+                            PHORL_MAX_VISITS);
     return graph->failed || graph->arena->failed ? PHORL_OUT_OF_MEMORY(error) : PHORL_OK;
 }
 
@@ -182,7 +189,7 @@ phorl_walk phorl_graph_walk(phorl_graph *graph, const phorl_expr *roots, int cou
                             phorl_arena *scratch)
 {
     phorl_walk walk = {0}, stack = {0};
-    bool room = true;
+    bool room = !graph->failed;
     for (int root = 0; root < count && room; root++) {
         room = walked(graph, &walk, roots[root]) || push(&stack, roots[root], scratch);
         while (room && stack.count > 0) {
@@ -200,8 +207,9 @@ phorl_walk phorl_graph_walk(phorl_graph *graph, const phorl_expr *roots, int cou
             }
         }
     }
-    graph->failed |= !room;
-    return room ? walk : (phorl_walk){0};
+    graph->visits += walk.count;
+    graph->failed = !room || graph->visits > PHORL_MAX_VISITS;
+    return graph->failed ? (phorl_walk){0} : walk;
 }
 
 static phorl_expr rebuild(phorl_graph *graph, const phorl_node *node)

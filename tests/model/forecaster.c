@@ -12,6 +12,7 @@ typedef struct bench {
     phorl_forecaster forecaster;
     phorl_track track, seeds;
     double weights[PHORL_TILE]; /* of the disagreement */
+    bool consults;
 } bench;
 
 /* A quick fit leaves the networks near zero, where a wrong adjoint would not show. */
@@ -35,7 +36,7 @@ static bench bench_for(phorl_run *run, double stray, phorl_random *random)
     roughen(run->model, random);
     bench b = {run->model, phorl_forecaster_create(run->model, &test_arena),
                phorl_track_create(plant->width, run->model->depth, 1, &test_arena),
-               .seeds = phorl_track_create(plant->width, run->model->depth, 1, &test_arena)};
+               .consults = true, .seeds = phorl_track_create(plant->width, run->model->depth, 1, &test_arena)};
     phorl_places places =
         phorl_list_places(log, log->segments, log->segment_count, 2, PHORL_TILE, &test_arena);
     phorl_load_tile(&b.track, log, places, 0, 1);
@@ -98,8 +99,11 @@ static void compare(bench *b)
     phorl_track adjoint = b->seeds;
     adjoint.values =
         phorl_arena_copy(&test_arena, b->seeds.values, phorl_track_size(&adjoint), sizeof(double));
-    phorl_forecaster_consult(&b->forecaster, now);
-    phorl_forecaster_adjoint(&b->forecaster, MEMBER, now, b->weights,
+    /* Leaves other values in the workspace, which the adjoint must not rely on. */
+    phorl_forecaster_consult(&b->forecaster, phorl_track_at(&b->seeds, 0, 0));
+    if (b->consults)
+        phorl_forecaster_consult(&b->forecaster, now);
+    phorl_forecaster_adjoint(&b->forecaster, MEMBER, now, b->consults ? b->weights : NULL,
                              phorl_track_at(&adjoint, 0, 0));
     for (int time = -b->model->depth; time <= 0; time++) {
         double largest = 0;
@@ -120,6 +124,7 @@ static void check_adjoints(phorl_run *run)
         seed_step(&b, &random);
         compare(&b); /* both */
         phorl_lanes_fill(b.weights, 0, 1);
+        b.consults = false;
         compare(&b); /* the step alone */
         int fading = 0;
         for (int lane = 0; lane < PHORL_TILE; lane++)
