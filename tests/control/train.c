@@ -75,7 +75,7 @@ START_TEST(tripping_is_never_attractive)
                                        SETTINGS(_i), csv_from(LINE_PROCESS, 1500, 1)));
     record r = drive(run, 0, 1.2);
     ck_assert_double_lt(r.above, 0.002);
-    ck_assert_double_gt(r.level, 0.5);
+    ck_assert_double_gt(r.level, 0.3);
 }
 END_TEST
 

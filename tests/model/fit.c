@@ -70,8 +70,8 @@ typedef struct forecast {
 static forecast forecast_from(const phorl_run *run, double x, double u)
 {
     phorl_log *log = NULL;
-    ASSERT_OK(phorl_log_create(phorl_run_plant(run), SET("x", "u"),
-                               (const double *[]){(double[]){x, x}, (double[]){u, u}}, 2, 2, &log,
+    const double *columns[] = {(double[]){x, x}, (double[]){u, u}, (double[]){0, 0}};
+    ASSERT_OK(phorl_log_create(phorl_run_plant(run), SET("x", "u", "reward"), columns, 3, 2, &log,
                                &test_error));
     phorl_prediction p = predicted(run, log, 1, 1);
     phorl_log_free(log);

@@ -36,7 +36,8 @@ static bench bench_for(phorl_run *run, double stray, phorl_random *random)
     roughen(run->model, random);
     bench b = {run->model, phorl_forecaster_create(run->model, &test_arena),
                phorl_track_create(plant->width, run->model->depth, 1, &test_arena),
-               .consults = true, .seeds = phorl_track_create(plant->width, run->model->depth, 1, &test_arena)};
+               .consults = true,
+               .seeds = phorl_track_create(plant->width, run->model->depth, 1, &test_arena)};
     phorl_places places =
         phorl_list_places(log, log->segments, log->segment_count, 2, PHORL_TILE, &test_arena);
     phorl_load_tile(&b.track, log, places, 0, 1);
