@@ -9,9 +9,15 @@ subdir('nn')
 subdir('optim')
 subdir('data')
 subdir('plant')
+subdir('runtime')
+subdir('model')
+subdir('control')
+subdir('assess')
+subdir('run')
 
 support = static_library(
   'test-support',
+  'support/runs.c',
   'support/support.c',
   dependencies: [check, internals_dependency],
 )
@@ -28,3 +34,6 @@ foreach name, sources : suites
     timeout: 600,
   )
 endforeach
+
+# These test what is installed: the program and the shared library.
+subdir('apps')
