@@ -20,4 +20,5 @@ add_project_arguments(
 
 subdir('lib')
 subdir('apps')
+subdir('scripts')
 subdir('tests')

@@ -1,0 +1,92 @@
+"""What the scripts share: finding the build, running and timing programs, and printing tables."""
+
+import json
+import os
+import shlex
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).resolve().parent.parent
+BUILD = ROOT / os.environ.get("PHORL_BUILD", "build")
+PHORL = BUILD / "apps/phorl"
+CONFIGS = ROOT / "configs"
+PROCESSES = CONFIGS / "processes"
+CORES = sorted(os.sched_getaffinity(0))
+
+
+@dataclass(frozen=True)
+class Outcome:
+    text: str
+    seconds: float
+    cpu_seconds: float
+    megabytes: float  # at the peak; Linux never reports less than the calling script has used
+
+    @property
+    def json(self) -> Any:
+        return json.loads(self.text)
+
+
+def execute(*command: object, feed: str = "", folder: Path | None = None) -> Outcome:
+    """Runs a program with `feed` as its input, and ends the script if it fails."""
+    words = [str(word) for word in command]
+    if words[0].startswith(str(BUILD)) and not Path(words[0]).exists():
+        sys.exit(f"{words[0]} is missing: run scripts/build, or set PHORL_BUILD to a build folder")
+    with tempfile.TemporaryFile("w+") as source, tempfile.TemporaryFile("w+") as output:
+        source.write(feed)
+        source.seek(0)
+        start = time.perf_counter()
+        with subprocess.Popen(words, stdin=source, stdout=output, cwd=folder) as child:
+            _, status, usage = os.wait4(child.pid, 0)
+            seconds = time.perf_counter() - start
+        output.seek(0)
+        text = output.read()
+    if status != 0:
+        sys.exit(f"{text}failed ({os.waitstatus_to_exitcode(status)}): {shlex.join(words)}")
+    return Outcome(text, seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6)
+
+
+def phorl(*arguments: object, settings: Iterable[str] = (), feed: str = "") -> Outcome:
+    overrides = [f"--set={setting}" for setting in settings]
+    return execute(PHORL, *arguments, *overrides, "--quiet", feed=feed)
+
+
+def collect(process: str, log: Path, rows: int, seed: int = 0) -> Path:
+    phorl("collect", PROCESSES / f"{process}.yaml", "-o", log, "--rows", rows, "--seed", seed)
+    return log
+
+
+def evaluate(run: Path, process: str, settings: Iterable[str]) -> Any:
+    """The seed is fixed, so every run meets the same episodes, the same operator and one best."""
+    options = ["--process", PROCESSES / f"{process}.yaml", "--seed=1000", "--json"]
+    return phorl("evaluate", run, *options, settings=settings).json
+
+
+def gain(report: Any, driver: str) -> float:
+    """An episode's return under "policy" or "best", less the operator's."""
+    return float(report[driver]["return"]["estimate"] - report["operator"]["return"]["estimate"])
+
+
+@contextmanager
+def scratch() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="phorl-") as folder:
+        yield Path(folder)
+
+
+def print_row(*cells: object) -> None:
+    print("|", " | ".join(str(cell) for cell in cells), "|", flush=True)
+
+
+def print_header(*headings: str) -> None:
+    print_row(*headings)
+    print("|" + "---|" * len(headings))
+
+
+def listed(values: Iterable[float], form: str) -> str:
+    return ", ".join(format(value, form) for value in values)

@@ -1,0 +1,3 @@
+# Programs that benchmark.py runs.
+executable('peak', 'peak.c', dependencies: internals_dependency)
+executable('time-api', 'time_api.c', dependencies: phorl_dependency)
