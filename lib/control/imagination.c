@@ -88,9 +88,9 @@ static void step(void *work, int time, double *truth, double *seen)
 {
     (void)time, (void)seen;
     dreamer *d = work;
-    phorl_forecaster_step(&d->forecaster, d->member, truth);
+    phorl_forecaster_propose(&d->forecaster, d->member, truth);
     phorl_noise_draw(&d->noise);
-    phorl_forecaster_perturb(&d->forecaster, d->noise.values, truth);
+    phorl_forecaster_commit(&d->forecaster, d->member, d->noise.values, truth);
 }
 
 static const double *doubt(void *work, const double *truth)

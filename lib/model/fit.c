@@ -117,6 +117,7 @@ static phorl_status fit_ensemble(phorl_fitting *fitting)
     PHORL_TRY(prepare_lessons(fitting, lessons));
     record_range(model, &lessons->train);
     PHORL_TRY(phorl_fit_linear(fitting, lessons));
+    PHORL_TRY(phorl_check_laws(fitting));
     PHORL_TRY(phorl_train_residual(fitting, lessons));
     return model->plant->model.epochs == PHORL_AUTO ? phorl_prune_residual(fitting) : PHORL_OK;
 }
@@ -150,6 +151,8 @@ static phorl_status fit(phorl_fitting *fitting)
     PHORL_TRY(phorl_calibrate(fitting));
     PHORL_TRY(fit_ensemble(fitting));
     PHORL_TRY(phorl_measure_uncertainty(fitting));
+    PHORL_TRY(phorl_train_corrector(fitting));
+    PHORL_TRY(phorl_audit_laws(fitting));
     return report(fitting);
 }
 

@@ -52,6 +52,14 @@ phorl_status phorl_train_residual(const phorl_fitting *fitting, const phorl_less
 /* prune.c */
 phorl_status phorl_prune_residual(const phorl_fitting *fitting);
 
+/* law_checks.c: names the laws that the log contradicts, and stops enforcing them. Then, once all
+ * is fitted, measures each law on fresh points. */
+phorl_status phorl_check_laws(const phorl_fitting *fitting);
+phorl_status phorl_audit_laws(const phorl_fitting *fitting);
+
+/* corrector.c */
+phorl_status phorl_train_corrector(const phorl_fitting *fitting);
+
 /* uncertainty.c: the noise, the offsets and the threshold. */
 phorl_status phorl_measure_uncertainty(const phorl_fitting *fitting);
 

@@ -27,9 +27,10 @@ static phorl_viewpoint create_viewpoint(const phorl_model *model, int set, phorl
 
 phorl_forecaster phorl_forecaster_create(const phorl_model *model, phorl_arena *arena)
 {
-    size_t scratch = PHORL_MAX(model->net.scratch_count, model->linear.scratch_count);
+    size_t scratch = PHORL_MAX(model->net.scratch_count, model->corrector.scratch_count);
     phorl_forecaster forecaster = {
         .model = model,
+        .projector = phorl_projector_create(model, arena),
         .viewpoints = PHORL_NEW(arena, phorl_viewpoint, model->coefficient_sets),
         .opinions = PHORL_NEW(arena, phorl_opinion, model->members),
         .mean = TILES(arena, double, model->targets),
@@ -45,13 +46,9 @@ phorl_forecaster phorl_forecaster_create(const phorl_model *model, phorl_arena *
     for (int member = 0; member < model->members && !arena->failed; member++)
         forecaster.opinions[member] = (phorl_opinion){
             PHORL_NEW(arena, float, model->net.memory_count),
+            PHORL_NEW(arena, float, model->corrector.memory_count),
             TILES(arena, float, 2 * model->targets), TILES(arena, double, model->targets)};
     return forecaster;
-}
-
-static phorl_viewpoint *viewpoint_of(const phorl_forecaster *forecaster, int member)
-{
-    return &forecaster->viewpoints[member < 0 ? 0 : phorl_member_set(forecaster->model, member)];
 }
 
 static float beyond(float value, float low, float high)
@@ -77,10 +74,25 @@ static void look(const phorl_model *model, phorl_viewpoint *view, const double *
             squares[lane] > 0 ? expf(-squares[lane] / (2 * FADE_WIDTH * FADE_WIDTH)) : 1;
 }
 
+static void correct(phorl_forecaster *forecaster, int member, bool remember)
+{
+    const phorl_model *model = forecaster->model;
+    const phorl_opinion *opinion = &forecaster->opinions[member];
+    (remember ? phorl_net_forward_f32
+              : phorl_net_infer_f32)(&model->corrector, phorl_member_corrector(model, member),
+                                     phorl_viewpoint_of(forecaster, member)->features,
+                                     opinion->corrector_memory, forecaster->direct);
+    for (int target = 0, at = 0; target < model->corrector.outputs; target++) {
+        double unit = phorl_correction_unit(model, target);
+        for (int lane = 0; lane < PHORL_TILE; lane++, at++)
+            opinion->residual[at] += unit * forecaster->direct[at];
+    }
+}
+
 static void opine(phorl_forecaster *forecaster, int member, bool remember)
 {
     const phorl_model *model = forecaster->model;
-    const phorl_viewpoint *view = viewpoint_of(forecaster, member);
+    const phorl_viewpoint *view = phorl_viewpoint_of(forecaster, member);
     const phorl_opinion *opinion = &forecaster->opinions[member];
     (remember ? phorl_net_forward_f32
               : phorl_net_infer_f32)(&model->net, phorl_member_net(model, member), view->features,
@@ -96,46 +108,41 @@ static void opine(phorl_forecaster *forecaster, int member, bool remember)
             residual[lane] = centre + scale * (direct[lane] + offset +
                                                view->gate[lane] * (output[lane] - offset));
     }
+    if (model->corrected)
+        correct(forecaster, member, remember);
 }
 
-/* Where a target's value goes, from the current row. */
-static ptrdiff_t target_offset(const phorl_plant *plant, int target)
+static void add_to_targets(const phorl_model *model, const double *values, double *now)
 {
-    int column = phorl_target_column(plant, target);
-    return phorl_offset(plant->width, column, column != plant->reward);
-}
-
-static void add_scaled(double *restrict sum, const double *restrict lanes, double factor)
-{
-    for (int lane = 0; lane < PHORL_TILE; lane++)
-        sum[lane] += factor * lanes[lane];
-}
-
-void phorl_forecaster_perturb(const phorl_forecaster *forecaster, const double *surprise,
-                              double *now)
-{
-    const phorl_model *model = forecaster->model;
     const phorl_plant *plant = model->plant;
-    int measured = phorl_measured_count(plant);
-    for (int target = 0; target < model->targets; target++, surprise += PHORL_TILE) {
-        phorl_lanes_add(now + target_offset(plant, target), surprise, 1);
-        for (int h = 0; h < plant->hidden_count && target < measured; h++)
-            add_scaled(now + phorl_offset(plant->width, plant->hidden[h], 1), surprise,
-                       model->observer_gain[h * measured + target]);
-    }
+    phorl_add_surprise(model, values, now + phorl_offset(plant->width, 0, 1));
+    if (plant->logged_reward)
+        phorl_lanes_add(now + plant->reward * PHORL_TILE,
+                        values + (model->targets - 1) * PHORL_TILE, 1);
 }
 
-void phorl_forecaster_step(phorl_forecaster *forecaster, int member, double *now)
+void phorl_forecaster_propose(phorl_forecaster *forecaster, int member, double *now)
 {
     const phorl_plant *plant = forecaster->model->plant;
-    phorl_viewpoint *view = viewpoint_of(forecaster, member);
+    phorl_viewpoint *view = phorl_viewpoint_of(forecaster, member);
     look(forecaster->model, view, now);
     phorl_lanes_copy(now + phorl_offset(plant->width, 0, 1), view->physics, plant->states.count);
     phorl_lanes_fill(now + plant->reward * PHORL_TILE, 0, 1);
     if (member == PHORL_PHYSICS_ALONE)
         return;
     opine(forecaster, member, false);
-    phorl_forecaster_perturb(forecaster, forecaster->opinions[member].residual, now);
+    add_to_targets(forecaster->model, forecaster->opinions[member].residual, now);
+}
+
+void phorl_forecaster_commit(phorl_forecaster *forecaster, int member, const double *noise,
+                             double *now)
+{
+    if (noise)
+        add_to_targets(forecaster->model, noise, now);
+    if (member != PHORL_PHYSICS_ALONE)
+        phorl_project(&forecaster->projector,
+                      &phorl_viewpoint_of(forecaster, member)->stepper.evaluator, now,
+                      now + phorl_offset(forecaster->model->plant->width, 0, 1));
 }
 
 const float *phorl_forecaster_variance(phorl_forecaster *forecaster, int member)
@@ -156,7 +163,8 @@ static void deviation(const phorl_forecaster *forecaster, int member, int target
         lanes[lane] = residual[lane] - minus[lane];
     int column = phorl_target_column(plant, target);
     if (column != plant->reward)
-        phorl_lanes_add(lanes, viewpoint_of(forecaster, member)->physics + column * PHORL_TILE, 1);
+        phorl_lanes_add(lanes,
+                        phorl_viewpoint_of(forecaster, member)->physics + column * PHORL_TILE, 1);
 }
 
 /* The weight of a target's squared deviations in the squared disagreement. */
@@ -177,7 +185,7 @@ static void measure_disagreement(phorl_forecaster *forecaster)
                weight = spread_weight(model, target);
         for (int member = 0; member < model->members; member++) {
             deviation(forecaster, member, target, nothing, lanes);
-            add_scaled(mean, lanes, 1.0 / model->members);
+            phorl_lanes_add_scaled(mean, lanes, 1.0 / model->members);
         }
         for (int member = 0; member < model->members; member++) {
             deviation(forecaster, member, target, mean, lanes);
@@ -211,25 +219,26 @@ static void seed_from_disagreement(phorl_forecaster *forecaster, int member, con
             lanes[lane] *= weight * weights[lane];
         int column = phorl_target_column(model->plant, target);
         if (column != model->plant->reward && model->coefficient_sets > 1)
-            phorl_lanes_add(viewpoint_of(forecaster, member)->physics_adjoint + column * PHORL_TILE,
+            phorl_lanes_add(phorl_viewpoint_of(forecaster, member)->physics_adjoint +
+                                column * PHORL_TILE,
                             lanes, 1);
     }
 }
 
-static void seed_from_step(phorl_forecaster *forecaster, int member, const double *adjoint)
+static void seed_from_step(phorl_forecaster *forecaster, int member, const double *now,
+                           double *adjoint)
 {
     const phorl_model *model = forecaster->model;
     const phorl_plant *plant = model->plant;
-    int measured = phorl_measured_count(plant);
-    phorl_lanes_add(viewpoint_of(forecaster, member)->physics_adjoint,
-                    adjoint + phorl_offset(plant->width, 0, 1), plant->states.count);
-    for (int target = 0; target < model->targets; target++) {
-        double *lanes = forecaster->residual_adjoint + target * PHORL_TILE;
-        phorl_lanes_add(lanes, adjoint + target_offset(plant, target), 1);
-        for (int h = 0; h < plant->hidden_count && target < measured; h++)
-            add_scaled(lanes, adjoint + phorl_offset(plant->width, plant->hidden[h], 1),
-                       model->observer_gain[h * measured + target]);
-    }
+    phorl_viewpoint *view = phorl_viewpoint_of(forecaster, member);
+    ptrdiff_t next = phorl_offset(plant->width, 0, 1);
+    phorl_project_adjoint(&forecaster->projector, &view->stepper.evaluator, now, now + next,
+                          adjoint, adjoint + next);
+    phorl_lanes_add(view->physics_adjoint, adjoint + next, plant->states.count);
+    phorl_add_surprise_adjoint(model, adjoint + next, forecaster->residual_adjoint);
+    if (plant->logged_reward)
+        phorl_lanes_add(forecaster->residual_adjoint + (model->targets - 1) * PHORL_TILE,
+                        adjoint + plant->reward * PHORL_TILE, 1);
 }
 
 static void pull(phorl_forecaster *forecaster, const phorl_net *net, const float *weights,
@@ -245,7 +254,7 @@ static void pull(phorl_forecaster *forecaster, const phorl_net *net, const float
 static void opine_adjoint(phorl_forecaster *forecaster, int member)
 {
     const phorl_model *model = forecaster->model;
-    phorl_viewpoint *view = viewpoint_of(forecaster, member);
+    phorl_viewpoint *view = phorl_viewpoint_of(forecaster, member);
     const phorl_opinion *opinion = &forecaster->opinions[member];
     for (int target = 0, at = 0; target < model->targets; target++, at += PHORL_TILE) {
         float offset = phorl_member_offsets(model, member)[target];
@@ -262,6 +271,15 @@ static void opine_adjoint(phorl_forecaster *forecaster, int member)
          forecaster->seed, view);
     pull(forecaster, &model->linear, phorl_member_linear(model, member), opinion->memory,
          forecaster->direct, view);
+    if (!model->corrected)
+        return;
+    for (int target = 0, at = 0; target < model->corrector.outputs; target++) {
+        double unit = phorl_correction_unit(model, target);
+        for (int lane = 0; lane < PHORL_TILE; lane++, at++)
+            forecaster->direct[at] = (float)(unit * forecaster->residual_adjoint[at]);
+    }
+    pull(forecaster, &model->corrector, phorl_member_corrector(model, member),
+         opinion->corrector_memory, forecaster->direct, view);
 }
 
 /* Leaves the viewpoint's own adjoints at zero, ready for the next step. */
@@ -289,11 +307,11 @@ static void look_adjoint(const phorl_model *model, phorl_viewpoint *view, const 
 static void step_adjoint(phorl_forecaster *forecaster, int member, const double *now,
                          double *adjoint)
 {
-    phorl_viewpoint *view = viewpoint_of(forecaster, member);
+    phorl_viewpoint *view = phorl_viewpoint_of(forecaster, member);
     look(forecaster->model, view, now);
     opine(forecaster, member, true);
     phorl_lanes_fill(forecaster->residual_adjoint, 0, forecaster->model->targets);
-    seed_from_step(forecaster, member, adjoint);
+    seed_from_step(forecaster, member, now, adjoint);
     opine_adjoint(forecaster, member);
     look_adjoint(forecaster->model, view, now, adjoint);
 }
@@ -312,7 +330,7 @@ void phorl_forecaster_adjoint(phorl_forecaster *forecaster, int member, const do
     for (int other = 0; other < model->members; other++) {
         seed_from_disagreement(forecaster, other, shares);
         if (other == member)
-            seed_from_step(forecaster, member, adjoint);
+            seed_from_step(forecaster, member, now, adjoint);
         opine_adjoint(forecaster, other);
     }
     for (int set = phorl_member_set(model, 0); set < model->coefficient_sets; set++)

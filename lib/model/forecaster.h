@@ -2,7 +2,7 @@
 #ifndef PHORL_MODEL_FORECASTER_H
 #define PHORL_MODEL_FORECASTER_H
 
-#include "model/model.h"
+#include "model/projector.h"
 #include "plant/physics.h"
 
 /* What the members that share one set of coefficients see. Arrays are tiles. */
@@ -15,13 +15,14 @@ typedef struct phorl_viewpoint {
 
 /* One member's answer. Arrays are tiles. */
 typedef struct phorl_opinion {
-    float *memory;
+    float *memory, *corrector_memory;
     float *output;    /* [2 * targets] of the network */
     double *residual; /* [targets] in plant units */
 } phorl_opinion;
 
 typedef struct phorl_forecaster {
     const phorl_model *model;
+    phorl_projector projector;
     phorl_viewpoint *viewpoints; /* [coefficient_sets] */
     phorl_opinion *opinions;     /* [members] */
     double *mean;                /* [targets] of the members' predictions */
@@ -37,14 +38,27 @@ enum { PHORL_PHYSICS_ALONE = -1 };
 /* The caller checks the arena for failure. */
 phorl_forecaster phorl_forecaster_create(const phorl_model *model, phorl_arena *arena);
 
-/* Writes the states of the row after `now`, and the reward of `now` if it is logged. */
-void phorl_forecaster_step(phorl_forecaster *forecaster, int member, double *now);
+static inline phorl_viewpoint *phorl_viewpoint_of(const phorl_forecaster *forecaster, int member)
+{
+    return &forecaster->viewpoints[member < 0 ? 0 : phorl_member_set(forecaster->model, member)];
+}
 
-/* Follows a step: adds a surprise [targets][PHORL_TILE], such as noise, to its result. */
-void phorl_forecaster_perturb(const phorl_forecaster *forecaster, const double *surprise,
-                              double *now);
+/* The first half of a step: writes the states of the row after `now`, and the reward of `now` if it
+ * is logged. */
+void phorl_forecaster_propose(phorl_forecaster *forecaster, int member, double *now);
 
-/* Follows a step: that member's variance of the noise, [targets][PHORL_TILE], in units of the
+/* The second half: adds noise [targets][PHORL_TILE], unless it is NULL, and keeps the exact laws.
+ */
+void phorl_forecaster_commit(phorl_forecaster *forecaster, int member, const double *noise,
+                             double *now);
+
+static inline void phorl_forecaster_step(phorl_forecaster *forecaster, int member, double *now)
+{
+    phorl_forecaster_propose(forecaster, member, now);
+    phorl_forecaster_commit(forecaster, member, NULL, now);
+}
+
+/* Follows a proposal: that member's variance of the noise, [targets][PHORL_TILE], in units of the
  * square of the model's scale. */
 const float *phorl_forecaster_variance(phorl_forecaster *forecaster, int member);
 

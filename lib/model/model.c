@@ -2,7 +2,7 @@
 
 #include "plant/physics.h"
 
-enum { MAX_NOISE_ROWS = 1 << 16 };
+enum { MAX_NOISE_ROWS = 1 << 16, CORRECTOR_WIDTH = 32 };
 
 phorl_status phorl_model_create(const phorl_plant *plant, phorl_model **model, phorl_error *error)
 {
@@ -14,6 +14,7 @@ phorl_status phorl_model_create(const phorl_plant *plant, phorl_model **model, p
         .coefficient_sets = plant->learned_count > 0 ? plant->model.members + 1 : 1,
         .observer_gain =
             PHORL_NEW_GRID(&arena, double, plant->hidden_count, phorl_measured_count(plant)),
+        .enforcement = PHORL_NEW(&arena, int, plant->laws.count),
         .report = json_pack("{s[]}", "notes"),
     };
     size_t count = (size_t)plant->coefficient_count;
@@ -27,6 +28,8 @@ phorl_status phorl_model_create(const phorl_plant *plant, phorl_model **model, p
         return PHORL_OUT_OF_MEMORY(error);
     }
     memcpy(fresh.coefficients, given, count * sizeof *given);
+    for (int law = 0; law < plant->laws.count; law++)
+        fresh.enforcement[law] = plant->laws.at[law].enforcement;
     fresh.arena = arena;
     **model = fresh;
     return PHORL_OK;
@@ -70,6 +73,11 @@ phorl_status phorl_model_shape(phorl_model *model, phorl_history history, phorl_
     model->net = phorl_net_shape(inputs, plant->model.hidden, 2 * targets, PHORL_SILU);
     model->member_size = model->net.weight_count + model->linear.weight_count + 3 * (size_t)targets;
     model->weights = PHORL_NEW(arena, float, model->members * model->member_size);
+    model->corrector =
+        phorl_net_shape(inputs, (phorl_widths){2, {CORRECTOR_WIDTH, CORRECTOR_WIDTH}},
+                        phorl_measured_count(plant), PHORL_SILU);
+    model->corrections =
+        PHORL_NEW_GRID(arena, float, model->members, model->corrector.weight_count);
     model->low = PHORL_NEW(arena, float, inputs);
     model->high = PHORL_NEW(arena, float, inputs);
     model->centre = PHORL_NEW(arena, double, targets);
@@ -77,6 +85,31 @@ phorl_status phorl_model_shape(phorl_model *model, phorl_history history, phorl_
     model->typical = PHORL_NEW(arena, double, targets);
     PHORL_CHECK_MEMORY(arena, error);
     return PHORL_OK;
+}
+
+void phorl_add_surprise(const phorl_model *model, const double *surprise, double *next)
+{
+    const phorl_plant *plant = model->plant;
+    int measured = phorl_measured_count(plant);
+    for (int m = 0; m < measured; m++, surprise += PHORL_TILE) {
+        phorl_lanes_add(next + plant->observed[m] * PHORL_TILE, surprise, 1);
+        for (int h = 0; h < plant->hidden_count; h++)
+            phorl_lanes_add_scaled(next + plant->hidden[h] * PHORL_TILE, surprise,
+                                   model->observer_gain[h * measured + m]);
+    }
+}
+
+void phorl_add_surprise_adjoint(const phorl_model *model, const double *next_adjoint,
+                                double *surprise_adjoint)
+{
+    const phorl_plant *plant = model->plant;
+    int measured = phorl_measured_count(plant);
+    for (int m = 0; m < measured; m++, surprise_adjoint += PHORL_TILE) {
+        phorl_lanes_add(surprise_adjoint, next_adjoint + plant->observed[m] * PHORL_TILE, 1);
+        for (int h = 0; h < plant->hidden_count; h++)
+            phorl_lanes_add_scaled(surprise_adjoint, next_adjoint + plant->hidden[h] * PHORL_TILE,
+                                   model->observer_gain[h * measured + m]);
+    }
 }
 
 void phorl_report_archive(json_t **report, phorl_archive *archive)
@@ -100,6 +133,19 @@ void phorl_report_archive(json_t **report, phorl_archive *archive)
 static void archive_doubles(phorl_archive *archive, const char *name, int count, double *values)
 {
     phorl_archive_array(archive, name, PHORL_ELEMENT_DOUBLE, (size_t)count, values);
+}
+
+static void archive_laws(phorl_model *model, phorl_archive *archive)
+{
+    if (model->plant->laws.count == 0)
+        return;
+    phorl_archive_array(archive, "laws/enforcement", PHORL_ELEMENT_INT,
+                        (size_t)model->plant->laws.count, model->enforcement);
+    phorl_archive_integer(archive, "laws/corrected", 0, 1, &model->corrected);
+    if (model->corrected)
+        phorl_archive_array(archive, "laws/corrections", PHORL_ELEMENT_FLOAT,
+                            (size_t)model->members * model->corrector.weight_count,
+                            model->corrections);
 }
 
 void phorl_model_archive(phorl_model *model, phorl_archive *archive)
@@ -131,6 +177,7 @@ void phorl_model_archive(phorl_model *model, phorl_archive *archive)
                         (size_t)model->members * model->member_size, model->weights);
     phorl_archive_array(archive, "noise/errors", PHORL_ELEMENT_FLOAT,
                         (size_t)model->noise_count * (size_t)model->targets, model->noise);
+    archive_laws(model, archive);
     archive_doubles(archive, "threshold", 1, &model->threshold);
     phorl_archive_array(archive, "seed", PHORL_ELEMENT_UINT64, 1, &model->seed);
     phorl_report_archive(&model->report, archive);

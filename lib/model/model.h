@@ -1,17 +1,20 @@
 /* The hybrid ensemble. For each member,
  *
- *     residual = linear(x) + gate(x) * network(x) + (1 - gate(x)) * offset
+ *     residual = linear(x) + gate(x) * network(x) + (1 - gate(x)) * offset + corrector(x)
  *     next measured state   = physics + residual + noise
  *     next unmeasured state = physics + gain * (residual + noise)
  *
  * The gate is 1 within the range of the training data and falls to 0 outside it, so that there the
- * network fades and the members' offsets, which sum to zero, spread them apart. The residual's
- * targets are the measured states, then the reward if it is logged. */
+ * network fades and the members' offsets, which sum to zero, spread them apart. The corrector
+ * is there only if the rest breaks a law, and the next state is projected onto the exact laws. The
+ * residual's targets are the measured states, then the reward if it is logged. */
 #ifndef PHORL_MODEL_MODEL_H
 #define PHORL_MODEL_MODEL_H
 
 #include "data/split.h"
 #include "model/features.h"
+
+#include <math.h>
 
 typedef struct phorl_model {
     phorl_arena arena; /* owns the model itself too */
@@ -31,9 +34,13 @@ typedef struct phorl_model {
     double *centre;    /* [targets] a residual is centre + scale * the networks' value */
     double *scale;     /* [targets] */
     double *typical;   /* [targets] root-mean-square change in one sample */
-    phorl_net linear, net;
+    phorl_net linear, net, corrector;
     size_t member_size; /* the network's weights, its variance bounds, the linear map, offsets */
     float *weights;     /* [members][member_size] */
+
+    int *enforcement;   /* [laws] a phorl_enforcement; none for a law that the log contradicts */
+    int corrected;      /* whether the corrector is in use */
+    float *corrections; /* [members][corrector.weight_count] */
 
     int noise_count;
     float *noise; /* [noise_count][targets] the fit's errors in time order, in units of `scale` */
@@ -76,6 +83,24 @@ static inline int phorl_target_column(const phorl_plant *plant, int target)
 {
     return target < phorl_measured_count(plant) ? plant->observed[target] : plant->reward;
 }
+
+static inline float *phorl_member_corrector(const phorl_model *model, int member)
+{
+    return model->corrections + (size_t)member * model->corrector.weight_count;
+}
+
+/* The corrector's unit lies between the noise, which it must not add to, and a whole step, which
+ * it may have to undo. */
+static inline double phorl_correction_unit(const phorl_model *model, int target)
+{
+    return sqrt(model->scale[target] * model->typical[target]);
+}
+
+/* Adds surprise [measured][PHORL_TILE] to the measured states of a row, and its share to the rest.
+ */
+void phorl_add_surprise(const phorl_model *model, const double *surprise, double *next);
+void phorl_add_surprise_adjoint(const phorl_model *model, const double *next_adjoint,
+                                double *surprise_adjoint);
 
 /* A model of the file's own physics, with no residual yet. The plant must outlive it. */
 phorl_status phorl_model_create(const phorl_plant *plant, phorl_model **model, phorl_error *error);

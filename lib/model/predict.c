@@ -65,7 +65,7 @@ static void record(const job *j, const predictor *own, int member, int lane, siz
 }
 
 /* Finds the step's variances, and gives the copies noise of the size that the member expects. */
-static void add_noise(const job *j, predictor *own, int member, double *now)
+static void draw_noise(const job *j, predictor *own, int member)
 {
     const phorl_model *model = j->model;
     const float *variances = phorl_forecaster_variance(&own->forecaster, member);
@@ -79,7 +79,6 @@ static void add_noise(const job *j, predictor *own, int member, double *now)
     for (int at = 0; at < model->targets * PHORL_TILE; at++)
         own->noise.values[at] *=
             at % j->copies ? j->inverse_noise[at / PHORL_TILE] * sqrtf(variances[at]) : 0;
-    phorl_forecaster_perturb(&own->forecaster, own->noise.values, now);
 }
 
 /* Everything but the states is replayed from the log. */
@@ -109,9 +108,11 @@ static void run_member(const job *j, predictor *own, int member, const start *st
         phorl_noise_start(&own->noise, &random);
     double *now = phorl_track_at(&own->track, 0, 0);
     for (size_t step = 1; step <= longest; step++) {
-        phorl_forecaster_step(&own->forecaster, member, now);
+        phorl_forecaster_propose(&own->forecaster, member, now);
         if (j->out->epistemic)
-            add_noise(j, own, member, now);
+            draw_noise(j, own, member);
+        phorl_forecaster_commit(&own->forecaster, member, j->copies > 1 ? own->noise.values : NULL,
+                                now);
         for (int i = 0; i < count; i++)
             if (step == starts[i].steps || (step < starts[i].steps && starts[i].every_step))
                 record(j, own, member, i * j->copies, starts[i].place.row + step, step == 1);

@@ -2,7 +2,7 @@
 
 phorl_evaluator phorl_evaluator_create(const phorl_plant *plant, phorl_arena *arena)
 {
-    int knobs = phorl_knob_of_disturbance(plant, plant->states.count);
+    int knobs = phorl_knob_of_nudge(plant, plant->laws.direction_count);
     phorl_evaluator evaluator = {plant, .knobs = PHORL_NEW_GRID(arena, double, knobs, PHORL_TILE),
                                  .lanes = PHORL_TILE};
     size_t memory = 0, scratch = 0;
@@ -107,8 +107,8 @@ static void run(phorl_evaluator *evaluator, const phorl_formula *formula, const 
         phorl_reference input = formula->inputs.at[i];
         if (input.variable >= width)
             frame->input[i] = evaluator->knobs + (input.variable - width) * PHORL_TILE;
-        else if (input.shift == 1)
-            frame->input[i] = next + input.variable * PHORL_TILE;
+        else if (input.shift > 0)
+            frame->input[i] = next + phorl_offset(width, input.variable, input.shift - 1);
         else
             frame->input[i] = now + phorl_offset(width, input.variable, input.shift);
     }
@@ -132,9 +132,9 @@ void phorl_evaluate_adjoint(phorl_evaluator *evaluator, const phorl_binding *bin
     run(evaluator, formula, &binding->adjoint, now, next);
     for (int i = 0; i < formula->varying; i++) {
         phorl_reference input = formula->inputs.at[i];
-        double *sum = input.shift == 1 ? next_adjoint + input.variable * PHORL_TILE
-                                       : now_adjoint + phorl_offset(evaluator->plant->width,
-                                                                    input.variable, input.shift);
+        bool ahead = input.shift > 0;
+        double *sum = (ahead ? next_adjoint : now_adjoint) +
+                      phorl_offset(evaluator->plant->width, input.variable, input.shift - ahead);
         phorl_lanes_add(sum, binding->adjoint.output[i], 1);
     }
 }

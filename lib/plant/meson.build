@@ -5,6 +5,7 @@ lib_sources += files(
   'physics.c',
   'plant.c',
   'read_equations.c',
+  'read_laws.c',
   'read_names.c',
   'read_process.c',
   'read_values.c',

@@ -8,17 +8,18 @@
 
 static phorl_status check_sections(phorl_reader *reader)
 {
-    static const char *const planned[] = {"laws", "outputs", "batch", "shaping"};
+    static const char *const planned[] = {"outputs", "batch", "shaping"};
     for (int i = 0; i < PHORL_COUNT(planned); i++) {
         const phorl_item *section = phorl_item_find(reader->root, planned[i]);
         if (section)
             return PHORL_MISTAKE(reader, section->key, "this version does not support `%s`",
                                  planned[i]);
     }
-    PHORL_TRY(phorl_check_map(reader, reader->root,
-                              "name sample_time time_unit states actions inputs setpoints "
-                              "parameters learned equations limits stop reward tables process log "
-                              "model policy evaluate"));
+    PHORL_TRY(
+        phorl_check_map(reader, reader->root,
+                        "name sample_time time_unit states actions inputs setpoints "
+                        "parameters learned equations laws limits stop reward tables process log "
+                        "model policy evaluate"));
     return phorl_check_map(reader, phorl_item_find(reader->root, "tables"), NULL);
 }
 
@@ -106,6 +107,7 @@ static phorl_status read_plant(phorl_reader *reader)
     PHORL_TRY(phorl_read_text(reader, phorl_item_find(reader->root, "name"), &plant->name));
     PHORL_TRY(phorl_read_variables(reader));
     PHORL_TRY(phorl_read_equations(reader));
+    PHORL_TRY(phorl_read_laws(reader));
     PHORL_TRY(phorl_read_process(reader));
     PHORL_TRY(read_listed_tables(reader));
     PHORL_TRY(read_settings(reader, "log", phorl_log_setting_table, &plant->schema.settings));

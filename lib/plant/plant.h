@@ -16,6 +16,7 @@
 #include <pthread.h>
 
 enum { PHORL_MAX_VARIABLES = 1024, PHORL_MAX_TABLES = 256 };
+enum { PHORL_MAX_LAW_PARTS = 256, PHORL_MAX_DIRECTIONS = 32 };
 
 typedef struct phorl_span {
     int first, count;
@@ -34,8 +35,10 @@ typedef struct phorl_quantity {
     phorl_dynamics dynamics;
     bool has_initial, has_range;
     double low, high;
-    double max_change; /* infinite if there is none */
-    double fallback;   /* NaN to hold */
+    double floor, ceiling;          /* that the laws set; infinite where there is none */
+    double least_limit, most_limit; /* numbers that limits compare it with; NaN if none do */
+    double max_change;              /* infinite if there is none */
+    double fallback;                /* NaN to hold */
 } phorl_quantity;
 
 /* A parameter with a `fit` range. The others are constants inside the expressions. */
@@ -57,6 +60,40 @@ typedef struct phorl_table {
     size_t count;
     const double *pairs; /* [count][2], with x rising */
 } phorl_table;
+
+/* From the strongest to the weakest. */
+typedef enum phorl_enforcement {
+    PHORL_EXACT,
+    PHORL_DUAL,
+    PHORL_PENALTY,
+    PHORL_UNENFORCED
+} phorl_enforcement;
+extern const char *const phorl_enforcement_names[];
+
+typedef struct phorl_law {
+    const char *name, *place;
+    phorl_enforcement enforcement;
+    phorl_span parts;
+    int direction; /* of a slope in it, or -1 */
+    bool curved;   /* not linear in the next states */
+} phorl_law;
+
+/* One comparison of a law, as a residual that must be 0, or at most 0. */
+typedef struct phorl_law_part {
+    int law;
+    bool equality;
+} phorl_law_part;
+
+typedef struct phorl_laws {
+    int count, part_count, direction_count;
+    phorl_law *at;
+    phorl_law_part *parts;
+    phorl_reference directions[PHORL_MAX_DIRECTIONS]; /* what slopes are taken by */
+    /* [parts]. The next state after a nudge in direction d is the row 2 + d samples ahead. */
+    phorl_formula residuals;
+    phorl_formula plain;   /* [parts] the same, but 0 in a law with a slope */
+    phorl_formula normals; /* [parts][states] the gradients of those by the next states */
+} phorl_laws;
 
 /* A quantity of a process that is drawn at random or given by an expression. */
 typedef struct phorl_source {
@@ -118,6 +155,7 @@ struct phorl_plant {
 
     bool has_reward, logged_reward, has_stop;
     phorl_formula task;
+    phorl_laws laws;
 
     phorl_physics callback; /* `step` is NULL unless one is bound */
     pthread_mutex_t *callback_lock;
@@ -141,6 +179,11 @@ static inline int phorl_knob_of_substep(const phorl_plant *plant)
 static inline int phorl_knob_of_disturbance(const phorl_plant *plant, int state)
 {
     return phorl_knob_of_substep(plant) + 1 + state;
+}
+
+static inline int phorl_knob_of_nudge(const phorl_plant *plant, int direction)
+{
+    return phorl_knob_of_disturbance(plant, plant->states.count) + direction;
 }
 
 static inline int phorl_measured_count(const phorl_plant *plant)

@@ -3,6 +3,7 @@
 
 #include "expr/derive.h"
 
+#include <math.h>
 #include <string.h>
 
 /* An equation for each state, and the item that it came from. */
@@ -223,6 +224,34 @@ static phorl_expr lead_states(void *context, phorl_graph *graph, phorl_reference
     return phorl_variable(graph, reference.variable, PHORL_MIN(reference.shift + leads, 1));
 }
 
+void phorl_lead_states(phorl_reader *reader, phorl_expr *expr)
+{
+    phorl_graph_rewrite(reader->graph, expr, 1, lead_states, reader->plant);
+}
+
+void phorl_note_bound(phorl_reader *reader, phorl_expr comparison, bool of_law, double tolerance)
+{
+    const phorl_node *nodes = reader->graph->nodes, *node = &nodes[comparison];
+    if (node->kind != PHORL_NODE_OPERATION ||
+        (node->op != PHORL_OP_LESS && node->op != PHORL_OP_LESS_EQUAL))
+        return;
+    bool above = nodes[node->operand[1]].kind == PHORL_NODE_CONSTANT;
+    const phorl_node *variable = &nodes[node->operand[!above]],
+                     *number = &nodes[node->operand[above]];
+    if (variable->kind != PHORL_NODE_VARIABLE || number->kind != PHORL_NODE_CONSTANT ||
+        variable->reference.variable >= reader->plant->width)
+        return;
+    phorl_quantity *quantity = &reader->plant->quantities[variable->reference.variable];
+    if (!of_law) {
+        quantity->least_limit = fmin(quantity->least_limit, number->value);
+        quantity->most_limit = fmax(quantity->most_limit, number->value);
+    } else if (above) {
+        quantity->ceiling = fmin(quantity->ceiling, number->value + tolerance);
+    } else {
+        quantity->floor = fmax(quantity->floor, number->value - tolerance);
+    }
+}
+
 /* In a limit or a stop, a state means the one that the move leads to. */
 static phorl_status read_condition(phorl_reader *reader, const phorl_item *item, bool wanted,
                                    phorl_expr *excess)
@@ -232,12 +261,15 @@ static phorl_status read_condition(phorl_reader *reader, const phorl_item *item,
     PHORL_TRY(phorl_read_expression(reader, item, &condition));
     PHORL_TRY(phorl_check_uses(reader, item, condition, not_memory, "that is the operator's own"));
     int before = phorl_graph_references(graph, &condition, 1, reader->scratch).count;
-    phorl_graph_rewrite(graph, &condition, 1, lead_states, reader->plant);
+    phorl_lead_states(reader, &condition);
     int after = phorl_graph_references(graph, &condition, 1, reader->scratch).count;
     PHORL_TRY(phorl_check_graph(reader, item));
     if (after < before)
         return PHORL_MISTAKE(reader, item,
                              "here x already means next(x); write a change as x - x[-1]");
+    phorl_walk walk = phorl_graph_walk(graph, &condition, 1, reader->scratch);
+    for (int i = 0; i < walk.count; i++)
+        phorl_note_bound(reader, walk.nodes[i], false, 0);
     if (!phorl_excess(graph, wanted ? condition : phorl_unary(graph, PHORL_OP_NOT, condition),
                       excess))
         return PHORL_MISTAKE(reader, item, "this must compare variables, as in 0.3 <= h <= 1.8");

@@ -230,6 +230,8 @@ static phorl_status resolve(void *context, const phorl_mention *mention, phorl_e
         return resolve_next(reader, mention, expr);
     if (strcmp(mention->name, "table") == 0)
         return resolve_table(reader, mention, expr);
+    if (strcmp(mention->name, "slope") == 0 && mention->called)
+        return phorl_resolve_slope(reader, mention, expr);
     phorl_symbol *symbol = find_symbol(reader, mention->name);
     if (!symbol)
         return refuse_unknown(reader, mention);

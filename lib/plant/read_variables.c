@@ -105,8 +105,14 @@ static phorl_column *schema_column(const phorl_reader *reader, int column)
 static void name_column(phorl_reader *reader, int column, const char *name, phorl_column_role role)
 {
     name = phorl_arena_text(&reader->plant->arena, "%s", name);
-    reader->plant->quantities[column] =
-        (phorl_quantity){.name = name, .unit = "", .max_change = INFINITY, .fallback = NAN};
+    reader->plant->quantities[column] = (phorl_quantity){.name = name,
+                                                         .unit = "",
+                                                         .max_change = INFINITY,
+                                                         .fallback = NAN,
+                                                         .floor = -INFINITY,
+                                                         .ceiling = INFINITY,
+                                                         .least_limit = NAN,
+                                                         .most_limit = NAN};
     *schema_column(reader, column) = (phorl_column){name, name, role, PHORL_COLUMN_UNREAD};
 }
 

@@ -35,6 +35,7 @@ typedef struct phorl_reader {
     phorl_symbol *symbols;  /* in the order of their declarations */
     phorl_symbol **buckets; /* the same, by the hash of the name */
     int table_rows;
+    bool in_law;
 } phorl_reader;
 
 /* How far a search through dependencies has come; to meet an entered one again is a cycle. */
@@ -76,7 +77,18 @@ const char *phorl_place_of(phorl_reader *reader, const phorl_item *item);
 /* The sections, in the order in which they are read. */
 phorl_status phorl_read_variables(phorl_reader *reader);
 phorl_status phorl_read_equations(phorl_reader *reader);
+phorl_status phorl_read_laws(phorl_reader *reader);
 phorl_status phorl_read_process(phorl_reader *reader);
+
+/* read_laws.c */
+phorl_status phorl_resolve_slope(phorl_reader *reader, const phorl_mention *mention,
+                                 phorl_expr *expr);
+
+/* read_equations.c: makes each state in the expression the one a sample later. */
+void phorl_lead_states(phorl_reader *reader, phorl_expr *expr);
+
+/* If the node compares a variable with a number, notes that in its quantity. */
+void phorl_note_bound(phorl_reader *reader, phorl_expr comparison, bool of_law, double tolerance);
 
 /* Reports a graph that has run out of room, at the item. */
 phorl_status phorl_check_graph(phorl_reader *reader, const phorl_item *item);

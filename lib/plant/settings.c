@@ -1,5 +1,7 @@
 #include "plant/settings.h"
 
+#include "optim/dual.h"
+
 #define MODEL(field, type) #field, PHORL_SETTING_##type, offsetof(phorl_model_settings, field)
 #define POLICY(field, type) #field, PHORL_SETTING_##type, offsetof(phorl_policy_settings, field)
 #define EVALUATE(field, type) #field, PHORL_SETTING_##type, offsetof(phorl_evaluate_settings, field)
@@ -17,6 +19,10 @@ const phorl_setting phorl_model_setting_table[] = {
     {MODEL(decay, NUMBER), "0.1", "weight decay of the residual's network", .low = 0, .high = 100},
     {MODEL(held_out, NUMBER), "0.15", "share of the log that chooses the history and stops the fit",
      .low = 0.01, .high = 0.5},
+    {MODEL(method, CHOICE), "augmented", "how laws with `enforce: dual` are trained for",
+     .choices = phorl_dual_method_names},
+    {MODEL(penalty, NUMBER), "auto", "the fixed or first weight on a law's scaled violation",
+     .low = 1e-9, .high = 1e9},
     {0},
 };
 

@@ -8,9 +8,9 @@
 enum { PHORL_MAX_MEMBERS = 64, PHORL_MAX_HISTORY = 64 };
 
 typedef struct phorl_model_settings {
-    int members, batch, epochs, history;
+    int members, batch, epochs, history, method;
     phorl_widths hidden;
-    double rate, decay, held_out;
+    double rate, decay, held_out, penalty;
 } phorl_model_settings;
 
 typedef enum phorl_algorithm { PHORL_MOPO, PHORL_MOREL } phorl_algorithm;

@@ -96,4 +96,11 @@ static inline void phorl_lanes_add(double *restrict to, const double *restrict f
         to[i] += from[i];
 }
 
+static inline void phorl_lanes_add_scaled(double *restrict to, const double *restrict from,
+                                          double factor)
+{
+    for (int lane = 0; lane < PHORL_TILE; lane++)
+        to[lane] += factor * from[lane];
+}
+
 #endif

@@ -1,1 +1,1 @@
-lib_sources += files('runtime.c')
+lib_sources += files('qp.c', 'runtime.c')

@@ -17,12 +17,16 @@
 /* Called on the calling thread, with `done` from 0 to 1. Return false to cancel. */
 typedef bool phorl_progress(void *context, const char *stage, double done);
 
+/* Hears, as soon as it is known, something that the summary's notes will repeat. */
+typedef void phorl_notice(void *context, const char *text);
+
 /* All zeros, or a NULL pointer, gives the defaults. */
 typedef struct phorl_options {
     uint64_t seed;
     int threads; /* 0 for every core; results do not depend on it */
     phorl_progress *progress;
-    void *context;
+    void *context; /* for both callbacks */
+    phorl_notice *notice;
 } phorl_options;
 
 /* Frees a text that the library returned as `char *`. */
