@@ -19,10 +19,20 @@ phorl_status phorl_imagination_init(phorl_imagination *imagination, const phorl_
     PHORL_TRY(
         phorl_log_split(log, model->plant->model.held_out, model->seed, arena, &split, error));
     *imagination = (phorl_imagination){
-        model, log, phorl_list_places(log, split.train, split.train_count, 0, MOST_STARTS, arena),
+        model,
+        log,
+        phorl_list_places(log, split.train, split.train_count, 0, MOST_STARTS, arena),
         phorl_list_places(log, split.held, split.held_count, 0, MOST_STARTS, arena),
-        phorl_profile_log(model->plant, log, log->segments, log->segment_count, arena)};
+        {0, PHORL_NEW(arena, phorl_place, split.train_count)},
+        .profiles = phorl_profile_log(model->plant, log, log->segments, log->segment_count, arena)};
     PHORL_CHECK_MEMORY(arena, error);
+    phorl_places *beginnings = &imagination->beginnings;
+    for (size_t i = 0; i < split.train_count; i++)
+        if (split.train[i].start == 0)
+            beginnings->at[beginnings->count++] = phorl_piece_start(log, split.train[i]);
+    imagination->beginning_rate =
+        (double)beginnings->count /
+        (double)phorl_count_places(log, split.train, split.train_count, 0);
     return PHORL_OK;
 }
 
@@ -60,16 +70,28 @@ static void draw_setpoints(dreamer *d, phorl_scene *scene, int lane)
     }
 }
 
+/* A beginning can only come first in a rollout, so it is drawn more often than other rows, to
+ * weigh as much as it does in the log. */
+static phorl_place draw_start(dreamer *d, bool held_out, int length)
+{
+    const phorl_imagination *imagination = d->imagination;
+    bool begins =
+        phorl_random_uniform(&d->random) < fmin(length * imagination->beginning_rate, 0.3);
+    phorl_places starts = held_out ? imagination->held
+                          : begins ? imagination->beginnings
+                                   : imagination->train;
+    return starts.at[phorl_random_below(&d->random, starts.count)];
+}
+
 static void demonstrate(void *work, phorl_draw draw, phorl_scene *scene, int *steps)
 {
     dreamer *d = work;
     const phorl_imagination *imagination = d->imagination;
-    phorl_places starts = draw.held_out ? imagination->held : imagination->train;
     int judge = imagination->model->members - 1;
     d->member = draw.held_out ? judge : (int)(draw.index % (uint64_t)judge);
     d->random = phorl_random_stream(draw.seed, draw.held_out ? "judging" : "rollout", draw.index);
     for (int lane = 0; lane < PHORL_TILE; lane++) {
-        phorl_place place = starts.at[phorl_random_below(&d->random, starts.count)];
+        phorl_place place = draw_start(d, draw.held_out, scene->truth.length);
         phorl_track_load(&scene->truth, lane, imagination->log, place, scene->truth.length);
         draw_setpoints(d, scene, lane);
         steps[lane] = (int)PHORL_MIN(place.end - 1 - place.row, (size_t)scene->truth.length);

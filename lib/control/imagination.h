@@ -11,6 +11,8 @@ typedef struct phorl_imagination {
     const phorl_model *model;
     const phorl_log *log;
     phorl_places train, held;
+    phorl_places beginnings;       /* of the episodes in `train` */
+    double beginning_rate;         /* how many there are to each transition */
     const phorl_profile *profiles; /* [width] of the whole log */
 } phorl_imagination;
 

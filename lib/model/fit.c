@@ -75,8 +75,9 @@ static phorl_status prepare_lessons(const phorl_fitting *fitting, phorl_lesson *
     const phorl_model *model = fitting->model;
     const phorl_split *split = &fitting->split;
     phorl_arena *arena = fitting->arena;
-    phorl_places train = phorl_list_places(fitting->log, split->train, split->train_count,
-                                           model->depth, SIZE_MAX, arena);
+    phorl_places train = phorl_list_places(
+        fitting->log, split->train, split->train_count,
+        fitting->pads_history ? model->plant->depth : model->depth, SIZE_MAX, arena);
     phorl_places held = phorl_list_places(fitting->log, split->held, split->held_count,
                                           model->depth, SIZE_MAX, arena);
     for (int member = 0; member < model->members; member++) {

@@ -13,6 +13,7 @@ typedef struct phorl_fitting {
     phorl_arena *arena; /* freed when the fit ends */
     phorl_split split;
     phorl_profile *profiles; /* [width] of the training pieces */
+    bool pads_history;       /* rows too early for the residual's history are learned from too */
 } phorl_fitting;
 
 /* One member's data. Members that share their coefficients share the examples too. */
@@ -37,7 +38,7 @@ phorl_status phorl_gather_examples(const phorl_fitting *fitting, const phorl_mod
                                    phorl_examples *examples);
 
 /* history.c */
-phorl_status phorl_choose_history(const phorl_fitting *fitting, phorl_history *history);
+phorl_status phorl_choose_history(phorl_fitting *fitting, phorl_history *history);
 
 /* linear.c: fits each member's linear map, and rescales the targets to the size of what it leaves.
  */

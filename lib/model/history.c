@@ -33,8 +33,7 @@ static double error_of(const search *s, int target)
            (train + rest);
 }
 
-/* The sum over the targets of the logarithm of the held-out error. */
-static double score(search *s, phorl_history history)
+static void regress(search *s, phorl_history history, const phorl_gram *gram)
 {
     const phorl_features *features = &s->trial->features;
     s->regression.count = 0;
@@ -42,7 +41,13 @@ static double score(search *s, phorl_history history)
     for (int i = 0; i < features->count; i++)
         if (within(s->trial->plant, &features->at[i], history))
             phorl_regression_choose(&s->regression, i, 1e-6 * phorl_gram_rows(&s->train));
-    phorl_regression_solve(&s->regression, &s->train, features->count, s->trial->targets);
+    phorl_regression_solve(&s->regression, gram, features->count, s->trial->targets);
+}
+
+/* The sum over the targets of the logarithm of the held-out error. */
+static double score(search *s, phorl_history history)
+{
+    regress(s, history, &s->train);
     double sum = 0;
     for (int target = 0; target < s->trial->targets; target++) {
         /* An error of a hundredth of a step is not worth a longer history. */
@@ -67,6 +72,25 @@ static void tune(search *s, phorl_history *history, int *length, int longest)
         }
     }
     *length = chosen;
+}
+
+/* An episode's first rows often show the plant where nothing else does. They are learned from,
+ * with their made-up history, if that costs the other rows little. Spoils the rest's sums. */
+static bool first_rows_fit(search *s, phorl_history history)
+{
+    int first = s->trial->features.count, targets = s->trial->targets;
+    double without[PHORL_MAX_VARIABLES];
+    regress(s, history, &s->train);
+    for (int target = 0; target < targets; target++)
+        without[target] = phorl_regression_error(&s->regression, &s->train, first, target);
+    for (int i = 0; i < s->train.order * s->train.order; i++)
+        s->rest.sums[i] += s->train.sums[i];
+    regress(s, history, &s->rest);
+    for (int target = 0; target < targets; target++)
+        if (phorl_regression_error(&s->regression, &s->train, first, target) >
+            1.2 * without[target])
+            return false;
+    return true;
 }
 
 /* The longest history that leaves most transitions usable, and enough of them for each feature. */
@@ -123,8 +147,7 @@ static phorl_status sum_rows(const phorl_fitting *fitting, phorl_model *trial, s
     return gram_of(fitting, trial, rest, &s->rest);
 }
 
-static phorl_status search_with(const phorl_fitting *fitting, phorl_model *trial,
-                                phorl_history *history)
+static phorl_status search_with(phorl_fitting *fitting, phorl_model *trial, phorl_history *history)
 {
     phorl_history longest = longest_history(fitting);
     search s = {.trial = trial};
@@ -138,10 +161,11 @@ static phorl_status search_with(const phorl_fitting *fitting, phorl_model *trial
         tune(&s, history, &history->moves, longest.moves);
         tune(&s, history, &history->states, longest.states);
     }
+    fitting->pads_history = first_rows_fit(&s, *history);
     return PHORL_OK;
 }
 
-phorl_status phorl_choose_history(const phorl_fitting *fitting, phorl_history *history)
+phorl_status phorl_choose_history(phorl_fitting *fitting, phorl_history *history)
 {
     const phorl_model_settings *settings = &fitting->model->plant->model;
     if (settings->history != PHORL_AUTO || settings->epochs != PHORL_AUTO) {

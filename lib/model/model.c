@@ -118,14 +118,13 @@ void phorl_report_archive(json_t **report, phorl_archive *archive)
     char *saved = json_dumps(*report, JSON_COMPACT);
     const char *text = saved ? saved : "";
     phorl_archive_text(archive, "report", &scratch, &text);
-    json_t *loaded = json_loads(text, 0, NULL);
-    if (json_is_object(loaded)) {
+    json_t *loaded = phorl_archive_saving(archive) ? NULL : json_loads(text, 0, NULL);
+    if (loaded) {
         json_decref(*report);
-        *report = json_incref(loaded);
-    } else {
-        phorl_archive_reject(archive, "report");
+        *report = loaded;
     }
-    json_decref(loaded);
+    if (!json_is_object(phorl_archive_saving(archive) ? *report : loaded) || !saved)
+        phorl_archive_reject(archive, "report");
     free(saved);
     phorl_arena_free(&scratch);
 }

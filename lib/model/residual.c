@@ -49,27 +49,50 @@ typedef struct school {
     atomic_bool cancelled;
 } school;
 
-/* The loss of some rows, summed. Its gradient is added to the pupil's if `learn` is set. */
-static double study(const school *s, int member, const desk *d, const phorl_examples *examples,
-                    const uint32_t *rows, int lanes, bool learn)
+/* Runs the network on some rows, and returns what the linear map leaves of their targets. */
+static const float *answer(const school *s, int member, const desk *d,
+                           const phorl_examples *examples, const uint32_t *rows, bool remember)
 {
     const phorl_model *model = s->model;
     const phorl_net *net = &model->net;
-    const pupil *p = &s->pupils[member];
     float *restrict target = d->tile + net->inputs * PHORL_TILE;
     phorl_net_gather(net, examples->rows, examples->width, rows, d->tile);
     phorl_net_infer_f32(&model->linear, phorl_member_linear(model, member), d->tile, d->scratch,
                         d->direct);
     for (int i = 0; i < model->targets * PHORL_TILE; i++)
         target[i] -= d->direct[i];
-    (learn ? phorl_net_forward_f32 : phorl_net_infer_f32)(net, p->weights, d->tile, d->memory,
-                                                          d->output);
-    float *bounds_gradient = learn ? p->gradient + net->weight_count : d->direct;
+    (remember ? phorl_net_forward_f32 : phorl_net_infer_f32)(net, s->pupils[member].weights,
+                                                             d->tile, d->memory, d->output);
+    return target;
+}
+
+/* Returns the rows' summed loss, and adds its gradient to the pupil's. */
+static double learn(const school *s, int member, const desk *d, const uint32_t *rows, int lanes)
+{
+    const phorl_net *net = &s->model->net;
+    const pupil *p = &s->pupils[member];
+    const float *target = answer(s, member, d, &p->lesson.train, rows, true);
     double loss = phorl_gaussian_loss(net, p->weights + net->weight_count, d->output, target, lanes,
-                                      d->adjoint, bounds_gradient);
-    if (learn)
-        phorl_net_backward_f32(net, p->weights, d->tile, d->memory, d->adjoint, d->scratch,
-                               p->gradient, NULL);
+                                      d->adjoint, p->gradient + net->weight_count);
+    phorl_net_backward_f32(net, p->weights, d->tile, d->memory, d->adjoint, d->scratch, p->gradient,
+                           NULL);
+    return loss;
+}
+
+/* The loss of Student's t with 8 degrees of freedom: under the Gaussian's, a few outliers would
+ * decide when to stop. */
+static double examine(const school *s, int member, const desk *d, const uint32_t *rows, int lanes)
+{
+    const phorl_net *net = &s->model->net;
+    const pupil *p = &s->pupils[member];
+    const float *target = answer(s, member, d, &p->lesson.held, rows, false), *variance = d->direct;
+    phorl_gaussian_variance(net, p->weights + net->weight_count, d->output, d->direct);
+    double loss = 0;
+    for (int first = 0; first < s->model->targets * PHORL_TILE; first += PHORL_TILE)
+        for (int at = first; at < first + lanes; at++) {
+            float error = d->output[at] - target[at];
+            loss += 0.5 * logf(variance[at]) + 4.5 * logf(1 + error * error / (8 * variance[at]));
+        }
     return loss;
 }
 
@@ -96,7 +119,7 @@ static double update(const school *s, int member, const desk *d)
         uint32_t rows[PHORL_TILE] = {0};
         int lanes = phorl_tile_lanes(s->batch, tile);
         draw_rows(p, rows, lanes);
-        loss += study(s, member, d, &p->lesson.train, rows, lanes, true);
+        loss += learn(s, member, d, rows, lanes);
     }
     for (int i = 0; i < 2 * targets; i++) /* draws the variance bounds together */
         p->gradient[s->model->net.weight_count + (size_t)i] +=
@@ -119,7 +142,7 @@ static double held_loss(const school *s, int member, const desk *d)
         int lanes = phorl_tile_lanes(count, tile);
         for (int lane = 0; lane < lanes; lane++)
             rows[lane] = (uint32_t)((tile * PHORL_TILE + (size_t)lane) * held->count / count);
-        loss += study(s, member, d, held, rows, lanes, false);
+        loss += examine(s, member, d, rows, lanes);
     }
     return loss / ((double)count * s->model->targets);
 }

@@ -169,6 +169,11 @@ static phorl_status explain_fault(inspection *job, size_t fault, phorl_error *er
         snprintf(values + used, sizeof values - used, "%s%s = %.6g", column ? ", " : "",
                  plant->quantities[column].name, phorl_log_row(job->log, row)[column]);
     }
+    for (int i = 0; i < plant->parameter_count; i++) {
+        size_t used = strlen(values);
+        snprintf(values + used, sizeof values - used, ", %s = %.6g", plant->parameters[i].name,
+                 job->inspectors->stepper.evaluator.coefficients[i]);
+    }
     return PHORL_REFUSE(error,
                         "%sthe physics of '%s' is NaN or infinite at row %zu of the log (%s); "
                         "guard roots, logarithms and divisions, as in sqrt(max(x, 0))",

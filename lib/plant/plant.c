@@ -113,6 +113,10 @@ static phorl_status read_plant(phorl_reader *reader)
     PHORL_TRY(read_settings(reader, "log", phorl_log_setting_table, &plant->schema.settings));
     PHORL_TRY(read_settings(reader, "model", phorl_model_setting_table, &plant->model));
     PHORL_TRY(read_settings(reader, "policy", phorl_policy_setting_table, &plant->policy));
+    const phorl_item *evaluate = phorl_item_find(reader->root, "evaluate");
+    if (evaluate && !plant->process)
+        return PHORL_MISTAKE(reader, evaluate->key,
+                             "`evaluate` belongs in the file of the process");
     PHORL_TRY(read_settings(reader, "evaluate", phorl_evaluate_setting_table, &plant->evaluate));
     return finish(reader);
 }
