@@ -148,11 +148,13 @@ def training(ensemble: Ensemble, folder: Path, effort: float) -> Task:
         }
 
     def others() -> Times:
-        variants = ["vmap over members", "members in turn", "a member on each core"]
-        return box.time_jax(variants, 2 * effort) | {
+        mapped = {"JAX, members mapped": box.time_peer("jax", "vmap over members", 2 * effort)}
+        tuned = box.time_jax(["members in turn", "a member on each core"], 2 * effort)
+        torch = {
             f"PyTorch, {variant}": box.time_peer("torch", variant, 2 * effort)
             for variant in ["batched members", "as in the book"]
         }
+        return mapped | tuned | torch
 
     title = f"An update of {ensemble}, batch {BATCH}"
     return Task(title, ours, others, BATCH * ensemble.flops(learning=True))

@@ -92,7 +92,9 @@ START_TEST(a_process_that_does_not_match_is_refused)
 {
     const phorl_run *run = line_run();
     const char *report = NULL;
-    ASSERT_REFUSED(evaluate(run, LINE_PLANT, 1, &report), "process");
+    char *none = NULL;
+    ASSERT_REFUSED(phorl_run_evaluate(run, plant_from(LINE_PLANT, NULL), NULL, &none, &test_error),
+                   "process");
     ASSERT_REFUSED(evaluate(run, mixer_process, 1, &report), "samples every");
     phorl_log *log = NULL;
     ASSERT_REFUSED(phorl_log_collect(plant_from(LINE_PLANT, NULL), 10, NULL, &log, &test_error),

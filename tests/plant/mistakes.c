@@ -59,7 +59,7 @@ static const struct {
     {HEAD "inputs: {q: {colum: a}}", "5:14: unknown key 'colum'; did you mean 'column'?"},
     {HEAD "inputs: {q: {fallback: 1}}", "5:14: unknown key 'fallback'; the keys here are: unit"},
     {HEAD "model: {member: 3}", "5:9: "},
-    {HEAD "laws: {a: level > 0}", "5:1: this version does not support `laws`"},
+    {HEAD "outputs: {a: level}", "5:1: this version does not support `outputs`"},
 
     {HEAD "inputs: [dt]", "5:10: 'dt' is a built-in name"},
     {HEAD "inputs: [reward]", "5:10: 'reward' is a column"},
