@@ -17,6 +17,12 @@ equations:
   next(v): clamp(0.75 - 0.45 * next(T) + 0.38 * next(f), 0, 1)
   next(d): clamp(0.55 + 0.25 * next(f) - 0.10 * next(T), 0, 1)
 
+laws:
+  fractions: 0 <= T <= 1 and 0 <= f <= 1 and 0 <= L <= 1
+  heat_warms: slope(next(T), heat) >= 0
+  flow_adds_filler: slope(next(f), flow) >= 0
+  flow_fills: slope(next(L), flow) >= 0
+
 reward: >
   -2 * (next(T) - 0.6)^2 - 2 * (next(f) - 0.5)^2 - 0.5 * (next(L) - 0.5)^2
   - 0.05 * (heat^2 + flow^2)

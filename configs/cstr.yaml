@@ -25,4 +25,9 @@ equations:
   d(Ca): dilution * (Ca_feed - Ca) - rate
   d(T): dilution * (T_feed - T) + heating * rate + cooling * (Tc - T)
 
+laws:
+  concentration: 0 <= Ca <= Ca_feed
+  coolant_warms: slope(next(T), Tc) >= 0
+  warmth_reacts: slope(next(Ca), Tc) <= 0
+
 reward: -((next(Ca) - Ca_sp) / 0.3)^2 - 0.01 * ((Tc - Tc[-1]) / 7)^2
