@@ -68,8 +68,9 @@ void print_options(const command *c);
 void print_overview(FILE *stream);
 void print_help(const command *c);
 
-/* progress.c: a phorl_progress whose context is a progress_bar. */
+/* progress.c: the library's callbacks, whose context is a progress_bar. */
 bool show_progress(void *context, const char *stage, double done);
+void show_notice(void *context, const char *text);
 void clear_progress(progress_bar *bar);
 
 /* act.c, predict.c */

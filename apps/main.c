@@ -41,6 +41,7 @@ static phorl_status dispatch(session *s, int argc, char **argv)
     phorl_init();
     s->bar.on_terminal = isatty(STDERR_FILENO);
     s->options.progress = s->quiet ? NULL : show_progress;
+    s->options.notice = show_notice;
     s->options.context = &s->bar;
     return s->command->run(s);
 }

@@ -29,3 +29,9 @@ void clear_progress(progress_bar *bar)
         fputs("\r\033[K", stderr);
     bar->drawn = false;
 }
+
+void show_notice(void *context, const char *text)
+{
+    clear_progress(context);
+    fprintf(stderr, "phorl: %s\n", text);
+}

@@ -102,6 +102,27 @@ static void show_parameters(const json_t *parameters)
                number(parameter, "low"), number(parameter, "high"));
 }
 
+static void show_laws(const json_t *laws)
+{
+    int width = widest_key(laws, 14);
+    if (laws)
+        printf("\n  %-*s %-8s %21s   %21s\n  %-*s %-8s %10s %10s   %10s %10s   %s\n", width, "Law",
+               "", "violation in the data", "over the envelope", width, "", "kept as", "mean",
+               "worst", "mean", "worst", "multipliers");
+    const char *name;
+    const json_t *law;
+    EACH_MEMBER (laws, name, law) {
+        const json_t *inside = json_object_get(law, "inside"),
+                     *outside = json_object_get(law, "outside");
+        printf("  %-*s %-8s %10.2g %10.2g   %10.2g %10.2g", width, name, text(law, "enforce"),
+               number(inside, "mean"), number(inside, "worst"), number(outside, "mean"),
+               number(outside, "worst"));
+        if (!isnan(number(law, "active")))
+            printf("   %.1f%% active", 100 * number(law, "active"));
+        putchar('\n');
+    }
+}
+
 void show_fit(const json_t *fit)
 {
     const json_t *history = json_object_get(fit, "history");
@@ -114,6 +135,7 @@ void show_fit(const json_t *fit)
     show_parameters(json_object_get(fit, "parameters"));
     show_errors(json_object_get(fit, "held_out"), "Held-out RMSE");
     show_errors(json_object_get(fit, "test"), "Test RMSE");
+    show_laws(json_object_get(fit, "laws"));
     show_notes(fit);
 }
 

@@ -132,6 +132,27 @@ static void predict_tile(void *context, size_t tile, int worker)
         run_member(j, &j->predictors[worker], member, j->starts + first, count);
 }
 
+/* The mean of states that keep a curved law does not keep it. Where the row before is known, or is
+ * itself a mean of this run, the mean is projected too. */
+static void project_means(const job *j, predictor *own, start from)
+{
+    size_t states = (size_t)j->model->plant->states.count;
+    phorl_evaluator *evaluator = &own->forecaster.viewpoints->stepper.evaluator;
+    double *now = phorl_track_at(&own->track, 0, 0), *next = phorl_track_at(&own->track, 1, 0);
+    evaluator->lanes = 1;
+    phorl_track_load(&own->track, 0, j->log, from.place, 0);
+    for (size_t step = 1; step <= from.steps && (from.every_step || from.steps == 1); step++) {
+        double *mean = j->out->mean + (from.place.row + step) * states;
+        for (size_t state = 0; state < states; state++)
+            next[state * PHORL_TILE] = mean[state];
+        phorl_project(&own->forecaster.projector, evaluator, now, next);
+        for (size_t state = 0; state < states; state++)
+            mean[state] = next[state * PHORL_TILE];
+        replay(j, own, &from, 1, step);
+        phorl_track_rewind(&own->track, 1);
+    }
+}
+
 static void take_as_measured(const job *j, size_t row)
 {
     size_t states = (size_t)j->model->plant->states.count;
@@ -198,6 +219,9 @@ static phorl_status run_job(job *j, const phorl_forecast_request *request, int t
                         PHORL_NEW_GRID(arena, double, plant->states.count, PHORL_TILE)};
     PHORL_CHECK_MEMORY(arena, error);
     phorl_parallel_for(workers, tiles, predict_tile, j);
+    if (j->members > 0 && j->predictors->forecaster.projector.curved)
+        for (size_t i = 0; i < j->start_count; i++)
+            project_means(j, j->predictors, j->starts[i]);
     return PHORL_OK;
 }
 

@@ -80,6 +80,9 @@ static phorl_status keep_places(phorl_run *run, const phorl_plant *plant, phorl_
         if (plant->quantities[column].place)
             run->plant->quantities[column].place =
                 phorl_arena_text(&run->arena, "%s", plant->quantities[column].place);
+    for (int law = 0; law < plant->laws.count; law++)
+        run->plant->laws.at[law].place =
+            phorl_arena_text(&run->arena, "%s", plant->laws.at[law].place);
     PHORL_CHECK_MEMORY(&run->arena, error);
     return PHORL_OK;
 }

@@ -149,8 +149,24 @@ START_TEST(with_shared_physics_or_none)
 }
 END_TEST
 
+/* The bound is far enough out that no lane is within a finite difference of it, for this seed. */
+START_TEST(with_laws)
+{
+    phorl_run *run = fitted_to(
+        MIXER_PLANT,
+        SET(QUICK_MODEL, "model.history=2", "laws.rise=slope(next(x), u) >= 1",
+            "laws.tie=next(x) - 2 * next(y) == x - 2 * y + 0.3 * u[-1] * x", "laws.cap=x <= 0.7"),
+        csv_from(mixer_process, 240, 1));
+    ck_assert(run->model->corrected);
+    run->model->enforcement[1] = run->model->enforcement[2] =
+        PHORL_EXACT; /* whatever the log says */
+    check_adjoints(run);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, with_an_unmeasured_state_a_learned_term_and_lags, 0, 2);
+    tcase_add_test(tests, with_laws);
     tcase_add_loop_test(tests, with_shared_physics_or_none, 0, 2);
 }

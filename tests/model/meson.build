@@ -2,5 +2,6 @@ suites += {
   'forecaster': files('forecaster.c'),
   'fit': files('fit.c'),
   'fit-faults': files('faults.c'),
+  'laws': files('laws.c'),
   'physics-in-c': files('physics_in_c.c'),
 }

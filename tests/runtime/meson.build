@@ -1,1 +1,1 @@
-suites += {'runtime': files('runtime.c')}
+suites += {'qp': files('qp.c'), 'runtime': files('runtime.c')}
