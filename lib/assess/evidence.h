@@ -1,0 +1,51 @@
+/* The separate pieces of evidence that a verdict rests on. */
+#ifndef PHORL_ASSESS_EVIDENCE_H
+#define PHORL_ASSESS_EVIDENCE_H
+
+#include "assess/replay.h"
+
+/* A reward per step, with its 90% interval. */
+typedef struct phorl_gain {
+    double estimate, low, high;
+} phorl_gain;
+
+typedef struct phorl_inquiry {
+    const phorl_model *model;
+    const phorl_policy *policy, *clone;
+    const phorl_log *log;
+    const phorl_profile *profiles; /* [width] */
+    int response;                  /* samples that the plant takes to answer a move */
+    const phorl_options *options;
+    phorl_arena *arena;
+    phorl_error *error;
+} phorl_inquiry;
+
+/* jury.c: replays by members that the policy was not trained on. */
+typedef struct phorl_findings {
+    int jurors;
+    phorl_gain over_log, over_clone;
+    phorl_gain held_out; /* over the log, on the episodes that training did not start from */
+    phorl_gain misfit;   /* the logged operation as the jury simulates it, less the real one */
+    double logged_reward;
+    double *violations, *logged_violations; /* [limits] shares of the steps */
+    double trips, logged_trips;             /* shares of the windows */
+    double unknown;                         /* share of the steps */
+} phorl_findings;
+
+phorl_status phorl_hear_jury(const phorl_inquiry *inquiry, phorl_findings *findings);
+
+/* fitted_q.c: the gain over the log with no model at all; NaN if the plant is too large for it. */
+phorl_status phorl_fitted_q_gain(const phorl_inquiry *inquiry, phorl_gain *gain);
+
+/* effects.c: each action's lasting effect in the model, as a multiple of that in the physics; NaN
+ * where the physics has none. */
+phorl_status phorl_compare_effects(const phorl_inquiry *inquiry, double *ratios);
+
+/* plant_test.c: a header and rows of moves that would excite the plant within its limits. */
+phorl_status phorl_design_plant_test(const phorl_inquiry *inquiry, size_t rows, json_t *table);
+
+/* verdict.c: judges a policy from the model's completed log, and fills in `report`. */
+phorl_status phorl_judge(const phorl_model *model, const phorl_log *log, const phorl_policy *policy,
+                         const phorl_policy *clone, const phorl_options *options, json_t *report, phorl_error *error);
+
+#endif
