@@ -4,6 +4,7 @@
 import argparse
 import io
 from collections.abc import Callable, Iterable
+from itertools import product
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -91,16 +92,22 @@ def far_from_the_data(study: Study) -> list[float]:
 
 
 def network(folder: Path, seeds: range) -> None:
-    print_header("Network", "Worst imbalance", "Lowest level (m)", "Right slopes", "Error inside")
-    for title, settings in [("without laws", NO_LAWS), ("with laws", [])]:
-        found = []
+    checks = ["Worst imbalance", "Lowest level (m)", "Right slopes", "Error inside"]
+    print_header("Sensor noise", "Network", *checks)
+    for millimetres, (title, settings) in product([0.3, 3], {"no laws": NO_LAWS, "laws": []}.items()):
+        found, noise = [], [f"parameters.sensor={millimetres / 1000}"]
         for seed in seeds:
-            study = Study("network", folder, seed).logs(2000)
+            study = Study("network", folder, seed).logs(2000, noise, noise)
             inside = error(study.fit(settings).json)
             found.append([*far_from_the_data(study), inside])
         imbalance, lowest, right, errors = np.transpose(found)
         worst = [f"{imbalance.max():.1e}", f"{lowest.min():.1e}", f"{right.min():.2%}"]
-        print_row(f"{title}, worst seed", *worst, f"{median(errors):.4f}")
+        print_row(f"{millimetres} mm", title, *worst, f"{median(errors):.4f}")
+
+
+def worst_slope(fit: Any) -> float:
+    slopes = [law for law in fit["laws"].values() if law["enforce"] != "exact"]
+    return float(max(law["outside"]["worst"] for law in slopes))
 
 
 def slopes(folder: Path, seeds: range) -> None:
@@ -118,9 +125,8 @@ def slopes(folder: Path, seeds: range) -> None:
             study = Study(name, folder, seed).logs(500)
             fits.append({method: study.fit(settings).json for method, settings in methods.items()})
         for method in methods:
-            worst = [[max(f[m]["laws"][law]["outside"]["worst"] for law in laws) for f in fits]
-                     for m in (method, "unconstrained")]  # fmt: skip
-            shares = [ours / theirs for ours, theirs in zip(*worst, strict=True) if theirs > 0]
+            worst = [(worst_slope(f[method]), worst_slope(f["unconstrained"])) for f in fits]
+            shares = [ours / theirs for ours, theirs in worst if theirs > 0]
             share = f"{median(shares):.4f}" if shares else "none to remove"
             print_row(name, method, share, f"{median(error(f[method]) for f in fits):.4f}")
 

@@ -49,7 +49,8 @@ phorl_examiner phorl_examiner_create(const phorl_collocation *points, phorl_aren
         .next = PHORL_NEW(arena, double, phorl_offset(plant->width, 0, variants)),
     };
     for (int d = 0; d < plant->laws.direction_count && !arena->failed; d++) {
-        examiner.nudges[d] = 0.05 * points->profiles[plant->laws.directions[d].variable].size;
+        examiner.nudges[d] =
+            PHORL_NUDGE * points->profiles[plant->laws.directions[d].variable].size;
         for (int set = 0; set < model->coefficient_sets; set++)
             phorl_lanes_fill(examiner.forecaster.viewpoints[set].stepper.evaluator.knobs +
                                  phorl_knob_of_nudge(plant, d) * PHORL_TILE,

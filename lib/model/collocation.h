@@ -23,6 +23,9 @@ typedef struct phorl_collocation {
 void phorl_collocation_load(const phorl_collocation *points, size_t index, bool outside,
                             const phorl_track *track, int lane);
 
+/* In spreads of the variable. */
+#define PHORL_NUDGE 0.05
+
 /* One thread's means of evaluating the laws. A step is taken from each point as it is, called
  * variant 0, and after a nudge in each direction d of a slope, called variant d + 1. */
 typedef struct phorl_examiner {

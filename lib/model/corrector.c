@@ -14,6 +14,7 @@
 #include "optim/adam.h"
 #include "optim/dual.h"
 
+#include <cblas.h>
 #include <stdlib.h>
 
 /* In each tile of the pool, the first lanes are logged rows and the others are from the envelope.
@@ -29,8 +30,9 @@ typedef struct candidate {
 
 typedef struct pool_tile {
     phorl_track track;
-    float *features; /* [variants][features][PHORL_TILE] */
-    double *next;    /* [variants] rows, before correction and projection */
+    float *features;               /* [variants][features][PHORL_TILE] */
+    double remoteness[PHORL_TILE]; /* from 0 within the data to 1 */
+    double *next;                  /* [variants] rows, before correction and projection */
 } pool_tile;
 
 typedef struct verdict {
@@ -48,7 +50,10 @@ typedef struct lesson {
     phorl_arena arena;
     phorl_examiner examiner;
     phorl_evaluator *evaluator;
-    double *scales; /* [parts]; 0 for one that is not trained for */
+    double *scales;  /* [parts]; 0 for one that is not trained for */
+    double *needs;   /* [parts] the size of its violations */
+    double *margins; /* [parts] how far inside it is aimed, outside the data */
+    double *gains;   /* [measured] the correction that an output of 1 stands for, in plant units */
     candidate *candidates;
     pool_tile pool[POOL_TILES];
     float *coordinates; /* [POOL][features] */
@@ -67,7 +72,7 @@ static bool is_soft(const phorl_model *model, int part)
 
 static bool is_outside(size_t index)
 {
-    return index % 4 != 0;
+    return index % 8 != 0;
 }
 
 static int worst_first(const void *a, const void *b)
@@ -77,8 +82,7 @@ static int worst_first(const void *a, const void *b)
                                     : (x->index > y->index) - (x->index < y->index);
 }
 
-/* A part's scale is the size of its residual on logged rows, or of its violations if they are
- * larger. */
+/* A part is scaled by its violations, so that small ones are mended with as small a change. */
 static void find_scales(lesson *l, const double *residuals)
 {
     for (int part = 0; part < l->laws->part_count; part++, residuals += CANDIDATES) {
@@ -91,7 +95,8 @@ static void find_scales(lesson *l, const double *residuals)
             if (!is_outside(i))
                 phorl_tally_add(&logged, residuals[i]);
         }
-        l->scales[part] = fmax(phorl_tally_rms(&logged), worst / 3);
+        l->needs[part] = worst > NEGLIGIBLE * phorl_tally_rms(&logged) ? worst : 0;
+        l->scales[part] = fmax(l->needs[part], 0.03 * phorl_tally_rms(&logged));
     }
 }
 
@@ -120,13 +125,16 @@ static bool rank_candidates(lesson *l, double *residuals)
         }
     }
     qsort(l->candidates, CANDIDATES, sizeof *l->candidates, worst_first);
-    return l->candidates->badness > NEGLIGIBLE;
+    double need = 0;
+    for (int part = 0; part < parts; part++)
+        need += l->needs[part];
+    return need > 0;
 }
 
 static void freeze_tile(lesson *l, int index)
 {
     const phorl_plant *plant = l->model->plant;
-    const pool_tile *tile = &l->pool[index];
+    pool_tile *tile = &l->pool[index];
     double *now = phorl_track_at(&tile->track, 0, 0);
     int count = l->model->features.count;
     for (int variant = 0; variant < l->examiner.variants; variant++) {
@@ -141,6 +149,9 @@ static void freeze_tile(lesson *l, int index)
             tile->features[variant * count * PHORL_TILE + at] =
                 fabsf(features[at]) < 1e6F ? features[at] : 0;
     }
+    for (int lane = 0; lane < PHORL_TILE; lane++)
+        tile->remoteness[lane] =
+            fmin(3 * (1 - phorl_viewpoint_of(&l->examiner.forecaster, l->member)->gate[lane]), 1);
     for (int at = 0; at < count * PHORL_TILE; at++)
         l->coordinates[(index * PHORL_TILE + at % PHORL_TILE) * count + at / PHORL_TILE] =
             tile->features[at] / 3;
@@ -172,11 +183,8 @@ static void correct_variant(lesson *l, const pool_tile *tile, int variant)
     double *now = phorl_track_at(&tile->track, 0, 0);
     phorl_net_forward_f32(net, l->weights, tile->features + variant * net->inputs * PHORL_TILE,
                           l->memory + (size_t)variant * net->memory_count, output);
-    for (int target = 0, at = 0; target < net->outputs; target++) {
-        double unit = phorl_correction_unit(model, target);
-        for (int lane = 0; lane < PHORL_TILE; lane++, at++)
-            l->correction[at] = unit * output[at];
-    }
+    for (int at = 0; at < net->outputs * PHORL_TILE; at++)
+        l->correction[at] = l->gains[at / PHORL_TILE] * output[at];
     phorl_lanes_copy(l->examiner.next + row, tile->next + row, model->plant->states.count);
     phorl_add_surprise(model, l->correction, l->examiner.next + row);
     phorl_examiner_nudge(&l->examiner, variant, now);
@@ -184,57 +192,126 @@ static void correct_variant(lesson *l, const pool_tile *tile, int variant)
     phorl_examiner_restore(&l->examiner, variant, now);
 }
 
-static void correct_variant_adjoint(lesson *l, const pool_tile *tile, int variant)
+/* Takes the seeds of the residuals back to the next states of every variant. */
+static void pull_residuals(lesson *l, const pool_tile *tile)
 {
-    const phorl_model *model = l->model;
-    const phorl_net *net = &model->corrector;
-    ptrdiff_t row = phorl_offset(model->plant->width, 0, variant);
-    float *output = l->output + variant * net->outputs * PHORL_TILE;
+    phorl_lanes_fill(l->next_adjoint, 0, l->examiner.variants * l->model->plant->width);
+    phorl_evaluate_adjoint(l->evaluator, &l->examiner.residuals, phorl_track_at(&tile->track, 0, 0),
+                           l->examiner.next, l->seeds, phorl_track_at(&l->ignored, 0, 0),
+                           l->next_adjoint);
+}
+
+/* And on through the projection, which leaves the adjoint of one variant's correction in its place.
+ */
+static void pull_variant(lesson *l, const pool_tile *tile, int variant)
+{
+    ptrdiff_t row = phorl_offset(l->model->plant->width, 0, variant);
     double *now = phorl_track_at(&tile->track, 0, 0);
     phorl_examiner_nudge(&l->examiner, variant, now);
     phorl_project_adjoint(&l->examiner.forecaster.projector, l->evaluator, now,
                           l->examiner.next + row, phorl_track_at(&l->ignored, 0, 0),
                           l->next_adjoint + row);
     phorl_examiner_restore(&l->examiner, variant, now);
-    phorl_lanes_fill(l->correction, 0, net->outputs);
-    phorl_add_surprise_adjoint(model, l->next_adjoint + row, l->correction);
-    for (int target = 0, at = 0; target < net->outputs; target++) {
-        double unit = phorl_correction_unit(model, target);
-        for (int lane = 0; lane < PHORL_TILE; lane++, at++) {
-            double weight = variant > 0           ? 0
-                            : lane < LOGGED_LANES ? (double)PHORL_TILE / LOGGED_LANES
-                                                  : OUTSIDE_WEIGHT;
-            output[at] = (float)(weight * output[at] +
-                                 (isfinite(l->correction[at]) ? unit * l->correction[at] : 0));
+    phorl_lanes_fill(l->correction, 0, l->model->corrector.outputs);
+    phorl_add_surprise_adjoint(l->model, l->next_adjoint + row, l->correction);
+    for (int at = 0; at < l->model->corrector.outputs * PHORL_TILE; at++)
+        l->correction[at] = isfinite(l->correction[at]) ? l->correction[at] : 0;
+}
+
+/* Finds the least correction that would mend each part, and sizes the outputs by the largest. A
+ * slope is mended over one spread of its variable. A state that no broken law involves is left be.
+ */
+static void find_gains(lesson *l)
+{
+    const phorl_model *model = l->model;
+    int targets = model->corrector.outputs;
+    for (int variant = 0; variant < l->examiner.variants; variant++)
+        correct_variant(l, l->pool, variant);
+    for (int part = 0; part < l->laws->part_count; part++) {
+        int variant = l->laws->at[l->laws->parts[part].law].direction + 1;
+        phorl_lanes_fill(l->seeds + part * PHORL_TILE, variant > 0 ? PHORL_NUDGE : 1, 1);
+        pull_residuals(l, l->pool);
+        pull_variant(l, l->pool, variant);
+        phorl_lanes_fill(l->seeds + part * PHORL_TILE, 0, 1);
+        double says[PHORL_MAX_VARIABLES], squares = 0, usual = 0;
+        for (int target = 0; target < targets; target++) {
+            says[target] = cblas_dasum(PHORL_TILE, l->correction + target * PHORL_TILE, 1) /
+                           PHORL_TILE * model->scale[target];
+            squares += says[target] * says[target];
+            usual += says[target] * model->typical[target] / model->scale[target];
         }
+        if (variant > 0 && !l->laws->parts[part].equality)
+            l->margins[part] = fmin(3 * l->needs[part], usual / 2);
+        for (int target = 0; target < targets && squares > 0; target++)
+            l->gains[target] = fmax(l->gains[target],
+                                    l->needs[part] * says[target] / squares * model->scale[target]);
+    }
+}
+
+static void store_gains(const lesson *l)
+{
+    const phorl_net *net = &l->model->corrector;
+    int last = net->layers - 1, units = net->width[last];
+    for (int target = 0; target < net->outputs; target++) {
+        float gain = (float)(l->gains[target] / l->model->scale[target]);
+        cblas_sscal(units, gain, l->weights + net->matrix[last] + target * units, 1);
+        l->weights[net->bias[last] + (size_t)target] *= gain;
+    }
+}
+
+/* On logged rows, a correction that is large beside the noise costs more. */
+static double logged_weight(const lesson *l, int target)
+{
+    return phorl_clamp(10 * pow(l->gains[target] / l->model->scale[target], 2), 3, 300);
+}
+
+static void learn_variant(lesson *l, const pool_tile *tile, int variant)
+{
+    const phorl_net *net = &l->model->corrector;
+    float *output = l->output + variant * net->outputs * PHORL_TILE;
+    pull_variant(l, tile, variant);
+    for (int at = 0; at < net->outputs * PHORL_TILE; at++) {
+        double weight = variant > 0                      ? 0
+                        : at % PHORL_TILE < LOGGED_LANES ? logged_weight(l, at / PHORL_TILE)
+                                                         : OUTSIDE_WEIGHT;
+        output[at] = (float)(weight * output[at] + l->gains[at / PHORL_TILE] * l->correction[at]);
     }
     phorl_net_backward_f32(net, l->weights, tile->features + variant * net->inputs * PHORL_TILE,
                            l->memory + (size_t)variant * net->memory_count, output, l->scratch,
                            l->gradient, NULL);
 }
 
+/* Outside the data a margin costs no fit, and protects the points between those in the pool. A
+ * slope of exactly zero is a state held at a bound, which no correction moves. */
+static void add_margin(const lesson *l, const pool_tile *tile, int part, const double *residuals,
+                       double *aimed)
+{
+    double margin = l->margins[part];
+    for (int lane = 0; lane < PHORL_TILE; lane++)
+        aimed[lane] = residuals[lane] +
+                      (fabs(residuals[lane]) > 1e-6 * margin ? margin * tile->remoteness[lane] : 0);
+}
+
 static void update(lesson *l, int index, double pace)
 {
     const pool_tile *tile = &l->pool[index];
-    const double *now = phorl_track_at(&tile->track, 0, 0);
     size_t first = (size_t)index * PHORL_TILE;
     for (int variant = 0; variant < l->examiner.variants; variant++)
         correct_variant(l, tile, variant);
-    const double *const *residuals =
-        phorl_evaluate(l->evaluator, &l->examiner.residuals, now, l->examiner.next);
+    const double *const *residuals = phorl_evaluate(
+        l->evaluator, &l->examiner.residuals, phorl_track_at(&tile->track, 0, 0), l->examiner.next);
     for (int part = 0; part < l->laws->part_count; part++) {
         if (l->scales[part] == 0)
             continue;
-        phorl_dual_slopes(l->dual, part, first, PHORL_TILE, residuals[part],
-                          l->seeds + part * PHORL_TILE);
+        double aimed[PHORL_TILE];
+        add_margin(l, tile, part, residuals[part], aimed);
+        phorl_dual_slopes(l->dual, part, first, PHORL_TILE, aimed, l->seeds + part * PHORL_TILE);
         if (pace > 0.05) /* below that, the weights no longer answer the multipliers */
-            phorl_dual_ascend(l->dual, part, first, PHORL_TILE, residuals[part]);
+            phorl_dual_ascend(l->dual, part, first, PHORL_TILE, aimed);
     }
-    phorl_lanes_fill(l->next_adjoint, 0, l->examiner.variants * l->model->plant->width);
-    phorl_evaluate_adjoint(l->evaluator, &l->examiner.residuals, now, l->examiner.next, l->seeds,
-                           phorl_track_at(&l->ignored, 0, 0), l->next_adjoint);
+    pull_residuals(l, tile);
     for (int variant = 0; variant < l->examiner.variants; variant++)
-        correct_variant_adjoint(l, tile, variant);
+        learn_variant(l, tile, variant);
     phorl_adam_step(&l->adam, l->weights, l->gradient, 1.0 / PHORL_TILE, pace * RATE);
 }
 
@@ -269,7 +346,7 @@ static void equip(lesson *l)
     for (pool_tile *tile = l->pool; tile < l->pool + POOL_TILES; tile++)
         *tile = (pool_tile){phorl_track_create(width, model->depth, 1, arena),
                             PHORL_NEW_GRID(arena, float, variants, (net->inputs * PHORL_TILE)),
-                            PHORL_NEW(arena, double, phorl_offset(width, 0, variants))};
+                            .next = PHORL_NEW(arena, double, phorl_offset(width, 0, variants))};
     l->coordinates = PHORL_NEW_GRID(arena, float, POOL, net->inputs);
     l->adam = phorl_adam_create(arena, net->weight_count);
     l->adam.square_memory = 0.99;
@@ -287,6 +364,9 @@ static void teach(lesson *l, verdict *result)
 {
     l->examiner = phorl_examiner_create(l->points, &l->arena);
     l->scales = PHORL_NEW(&l->arena, double, l->laws->part_count);
+    l->needs = PHORL_NEW(&l->arena, double, l->laws->part_count);
+    l->margins = PHORL_NEW(&l->arena, double, l->laws->part_count);
+    l->gains = PHORL_NEW(&l->arena, double, l->model->corrector.outputs);
     l->candidates = PHORL_NEW(&l->arena, candidate, CANDIDATES);
     double *residuals = PHORL_NEW_GRID(&l->arena, double, l->laws->part_count, CANDIDATES);
     equip(l);
@@ -294,6 +374,7 @@ static void teach(lesson *l, verdict *result)
         return;
     l->evaluator = &phorl_viewpoint_of(&l->examiner.forecaster, l->member)->stepper.evaluator;
     fill_pool(l);
+    find_gains(l);
     if (!(l->dual = create_dual(l)))
         return;
     phorl_random random = phorl_random_stream(l->model->seed, "corrector", (uint64_t)l->member);
@@ -308,6 +389,7 @@ static void teach(lesson *l, verdict *result)
     }
     for (int part = 0; part < l->laws->part_count; part++)
         result->parts[part] = phorl_dual_summarise(l->dual, part);
+    store_gains(l);
     result->trained = true;
 }
 

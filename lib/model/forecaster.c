@@ -37,6 +37,7 @@ phorl_forecaster phorl_forecaster_create(const phorl_model *model, phorl_arena *
         .disagreement = TILES(arena, double, 1),
         .residual_adjoint = TILES(arena, double, model->targets),
         .direct = TILES(arena, float, model->targets),
+        .correction = TILES(arena, float, model->targets),
         .seed = TILES(arena, float, 2 * model->targets),
         .pulled = TILES(arena, float, model->features.count),
         .scratch = PHORL_NEW(arena, float, PHORL_MAX(scratch, model->linear.memory_count)),
@@ -74,19 +75,16 @@ static void look(const phorl_model *model, phorl_viewpoint *view, const double *
             squares[lane] > 0 ? expf(-squares[lane] / (2 * FADE_WIDTH * FADE_WIDTH)) : 1;
 }
 
+/* Adds the corrector's outputs to the linear map's. */
 static void correct(phorl_forecaster *forecaster, int member, bool remember)
 {
     const phorl_model *model = forecaster->model;
-    const phorl_opinion *opinion = &forecaster->opinions[member];
-    (remember ? phorl_net_forward_f32
-              : phorl_net_infer_f32)(&model->corrector, phorl_member_corrector(model, member),
-                                     phorl_viewpoint_of(forecaster, member)->features,
-                                     opinion->corrector_memory, forecaster->direct);
-    for (int target = 0, at = 0; target < model->corrector.outputs; target++) {
-        double unit = phorl_correction_unit(model, target);
-        for (int lane = 0; lane < PHORL_TILE; lane++, at++)
-            opinion->residual[at] += unit * forecaster->direct[at];
-    }
+    (remember ? phorl_net_forward_f32 : phorl_net_infer_f32)(
+        &model->corrector, phorl_member_corrector(model, member),
+        phorl_viewpoint_of(forecaster, member)->features,
+        forecaster->opinions[member].corrector_memory, forecaster->correction);
+    for (int at = 0; at < model->corrector.outputs * PHORL_TILE; at++)
+        forecaster->direct[at] += forecaster->correction[at];
 }
 
 static void opine(phorl_forecaster *forecaster, int member, bool remember)
@@ -99,6 +97,8 @@ static void opine(phorl_forecaster *forecaster, int member, bool remember)
                                      opinion->memory, opinion->output);
     phorl_net_infer_f32(&model->linear, phorl_member_linear(model, member), view->features,
                         forecaster->scratch, forecaster->direct);
+    if (model->corrected)
+        correct(forecaster, member, remember);
     for (int target = 0, at = 0; target < model->targets; target++, at += PHORL_TILE) {
         float offset = phorl_member_offsets(model, member)[target];
         double centre = model->centre[target], scale = model->scale[target];
@@ -108,8 +108,6 @@ static void opine(phorl_forecaster *forecaster, int member, bool remember)
             residual[lane] = centre + scale * (direct[lane] + offset +
                                                view->gate[lane] * (output[lane] - offset));
     }
-    if (model->corrected)
-        correct(forecaster, member, remember);
 }
 
 static void add_to_targets(const phorl_model *model, const double *values, double *now)
@@ -271,15 +269,9 @@ static void opine_adjoint(phorl_forecaster *forecaster, int member)
          forecaster->seed, view);
     pull(forecaster, &model->linear, phorl_member_linear(model, member), opinion->memory,
          forecaster->direct, view);
-    if (!model->corrected)
-        return;
-    for (int target = 0, at = 0; target < model->corrector.outputs; target++) {
-        double unit = phorl_correction_unit(model, target);
-        for (int lane = 0; lane < PHORL_TILE; lane++, at++)
-            forecaster->direct[at] = (float)(unit * forecaster->residual_adjoint[at]);
-    }
-    pull(forecaster, &model->corrector, phorl_member_corrector(model, member),
-         opinion->corrector_memory, forecaster->direct, view);
+    if (model->corrected)
+        pull(forecaster, &model->corrector, phorl_member_corrector(model, member),
+             opinion->corrector_memory, forecaster->direct, view);
 }
 
 /* Leaves the viewpoint's own adjoints at zero, ready for the next step. */

@@ -28,8 +28,8 @@ typedef struct phorl_forecaster {
     double *mean;                /* [targets] of the members' predictions */
     /* [1] The members' spread, in typical steps: its root mean square over the targets. */
     double *disagreement;
-    double *residual_adjoint;                /* [targets] */
-    float *direct, *seed, *pulled, *scratch; /* temporaries */
+    double *residual_adjoint;                             /* [targets] */
+    float *direct, *correction, *seed, *pulled, *scratch; /* temporaries */
 } phorl_forecaster;
 
 /* In place of a member: the fitted physics with no residual. */
@@ -65,9 +65,9 @@ const float *phorl_forecaster_variance(phorl_forecaster *forecaster, int member)
 /* Asks every member about the step from `now`, for the mean and the disagreement. */
 void phorl_forecaster_consult(phorl_forecaster *forecaster, const double *now);
 
-/* Adds the adjoint of one member's step; `adjoint` is the current row of the adjoint track. After a
- * consultation, `weights` [PHORL_TILE] times the disagreement's adjoint is added too; otherwise
- * they are NULL. */
+/* Adds the adjoint of one member's step, whose result is in the row after `now`; `adjoint` is the
+ * current row of the adjoint track. After a consultation, `weights` [PHORL_TILE] times the
+ * disagreement's adjoint is added too; otherwise they are NULL. */
 void phorl_forecaster_adjoint(phorl_forecaster *forecaster, int member, const double *now,
                               const double *weights, double *adjoint);
 

@@ -89,13 +89,6 @@ static inline float *phorl_member_corrector(const phorl_model *model, int member
     return model->corrections + (size_t)member * model->corrector.weight_count;
 }
 
-/* The corrector's unit lies between the noise, which it must not add to, and a whole step, which
- * it may have to undo. */
-static inline double phorl_correction_unit(const phorl_model *model, int target)
-{
-    return sqrt(model->scale[target] * model->typical[target]);
-}
-
 /* Adds surprise [measured][PHORL_TILE] to the measured states of a row, and its share to the rest.
  */
 void phorl_add_surprise(const phorl_model *model, const double *surprise, double *next);

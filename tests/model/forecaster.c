@@ -21,6 +21,8 @@ static void roughen(phorl_model *model, phorl_random *random)
     for (int member = 0; member < model->members; member++) {
         phorl_net_randomise_f32(&model->net, phorl_member_net(model, member), 1, random);
         phorl_net_randomise_f32(&model->linear, phorl_member_linear(model, member), 0.1, random);
+        phorl_net_randomise_f32(&model->corrector, phorl_member_corrector(model, member), 1,
+                                random);
     }
     for (int target = 0; target < model->targets; target++)
         model->scale[target] = model->typical[target];
@@ -97,6 +99,7 @@ static void compare(bench *b)
 {
     const phorl_plant *plant = b->model->plant;
     const double *now = phorl_track_at(&b->track, 0, 0);
+    phorl_forecaster_step(&b->forecaster, MEMBER, phorl_track_at(&b->track, 0, 0));
     phorl_track adjoint = b->seeds;
     adjoint.values =
         phorl_arena_copy(&test_arena, b->seeds.values, phorl_track_size(&adjoint), sizeof(double));
@@ -149,14 +152,15 @@ START_TEST(with_shared_physics_or_none)
 }
 END_TEST
 
-/* The bound is far enough out that no lane is within a finite difference of it, for this seed. */
+/* The cap is far from the edge in every lane, on one side or the other. */
 START_TEST(with_laws)
 {
-    phorl_run *run = fitted_to(
-        MIXER_PLANT,
-        SET(QUICK_MODEL, "model.history=2", "laws.rise=slope(next(x), u) >= 1",
-            "laws.tie=next(x) - 2 * next(y) == x - 2 * y + 0.3 * u[-1] * x", "laws.cap=x <= 0.7"),
-        csv_from(mixer_process, 240, 1));
+    phorl_run *run =
+        fitted_to(MIXER_PLANT,
+                  SET(QUICK_MODEL, "model.history=2", "laws.rise=slope(next(x), u) >= 1",
+                      "laws.tie=next(x) - 2 * next(y) == x - 2 * y + 0.3 * u[-1] * x",
+                      "laws.cap=next(x) <= if(elapsed > 20.3, 100, -3)"),
+                  csv_from(mixer_process, 240, 1));
     ck_assert(run->model->corrected);
     run->model->enforcement[1] = run->model->enforcement[2] =
         PHORL_EXACT; /* whatever the log says */

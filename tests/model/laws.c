@@ -125,7 +125,7 @@ END_TEST
 /* The physics has the wrong sign for moves that the log never makes. */
 #define BENT                                                                                       \
     LINE_VARIABLES                                                                                 \
-        "equations: {next(x): '0.8 * x + 0.5 * u - 0.3 * max(u - 2, 0)^2 - max(u - 2, 0)'}\n"
+    "equations: {next(x): '0.8 * x + 0.5 * u - 0.3 * max(u - 2, 0)^2 - max(u - 2, 0)'}\n"
 
 START_TEST(every_method_mends_a_slope_and_leaves_the_fit)
 {
@@ -216,7 +216,7 @@ END_TEST
 
 START_TEST(a_saved_model_keeps_its_laws)
 {
-    const phorl_run *run = network(SET(QUICK_MODEL, "equations={}"));
+    const phorl_run *run = network(SET(QUICK_MODEL, "laws.keen=slope(next(h1), pump) >= 0.2"));
     ck_assert(run->model->corrected);
     ASSERT_OK(phorl_run_save(run, scratch_path("run"), false, &test_error));
     const double *points = far_points(), *before = step_network(run, points);
