@@ -25,7 +25,7 @@ PENALTIES = [0.01, 0.1, 1, 10, 100, 1000, 10000]
 
 # Operators that take each plant far from where a narrow log has been.
 WANDERING = {
-    "network": ["parameters.excitation=8"],
+    "network": ["parameters.excitation=8", *(f"process.signals.ripple{i}=1" for i in (1, 2, 3))],
     "cstr": ["process.operator.Tc={move: 297.5, dither: 2, hold: 6}"],
     "coating": [
         f"process.operator.{action}={{move: 0, dither: 0.6, hold: 20}}" for action in ["heat", "flow"]
@@ -134,10 +134,11 @@ def slopes(folder: Path, seeds: range) -> None:
 def outside(folder: Path, seeds: range) -> None:
     print_header("Plant", "Rows", "Physics alone", "Black box", "Hybrid", "With laws", "Of black box")
     for name in PLANTS:
+        wandering = [*WANDERING[name], "process.noise={}"]
         for rows in [250, 1000, 4000, 16000]:
             found = []
             for seed in seeds:
-                study = Study(name, folder, seed).logs(rows, NARROW[name], WANDERING[name])
+                study = Study(name, folder, seed).logs(rows, NARROW[name], wandering)
                 fits = [study.fit(settings).json for settings in (BLACK_BOX, NO_LAWS, [])]
                 found.append([error(fits[1], predictor="physics"), *map(error, fits)])
             errors = np.median(found, axis=0)

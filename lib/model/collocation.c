@@ -5,10 +5,15 @@ void phorl_envelope_of(const phorl_quantity *quantity, const phorl_profile *prof
 {
     const phorl_tally *logged = &profile->level;
     double width = fmax(logged->high - logged->low, profile->size);
-    *low = quantity->has_range ? quantity->low : fmin(logged->low - width, quantity->least_limit);
-    *high = quantity->has_range ? quantity->high : fmax(logged->high + width, quantity->most_limit);
-    *low = fmax(*low, quantity->floor);
-    *high = fmin(*high, quantity->ceiling);
+    *low = fmin(logged->low - width, quantity->least_limit);
+    *high = fmax(logged->high + width, quantity->most_limit);
+    double room = fmin(logged->mean - quantity->floor, quantity->ceiling - logged->mean);
+    if (room < 20 * width) {
+        *low = fmin(*low, logged->mean - room);
+        *high = fmax(*high, logged->mean + room);
+    }
+    *low = fmax(quantity->has_range ? quantity->low : *low, quantity->floor);
+    *high = fmin(quantity->has_range ? quantity->high : *high, quantity->ceiling);
 }
 
 /* A point outside is a logged one, moved some of the way to a random corner or inner point of the

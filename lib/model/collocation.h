@@ -6,8 +6,8 @@
 #include "model/forecaster.h"
 #include "model/survey.h"
 
-/* A variable's declared range; or else the log's, three times as wide and stretched to its limits.
- * Either stays within the bounds that the laws set. */
+/* A variable's declared range; or else the log's, three times as wide, and stretched to its limits
+ * and, both ways, as far as a nearby bound. Either stays within the bounds that the laws set. */
 void phorl_envelope_of(const phorl_quantity *quantity, const phorl_profile *profile, double *low,
                        double *high);
 
