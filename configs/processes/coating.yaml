@@ -8,6 +8,9 @@ actions:
   heat: {range: [-1, 1]}
   flow: {range: [-1, 1]}
 
+parameters:
+  excitation: 1              # multiplies the dithers
+
 equations:
   power: (heat + 1) / 2
   feed: (flow + 1) / 2
@@ -37,5 +40,5 @@ process:
     f: {process: 0.015}
     L: {process: 0.0075}
   operator:                  # the book's proportional controller
-    heat: {move: 1.8 * (0.6 - T), dither: 0.28}
-    flow: {move: 1.8 * (0.5 - f), dither: 0.28}
+    heat: {move: 1.8 * (0.6 - T), dither: 0.28 * excitation}
+    flow: {move: 1.8 * (0.5 - f), dither: 0.28 * excitation}

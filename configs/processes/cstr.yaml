@@ -19,6 +19,7 @@ parameters:
   T_feed: 350
   heating: 5e4 / (1000 * 0.239)          # heat of reaction over heat capacity, K L/mol
   cooling: 5e4 / (1000 * 0.239 * 100)    # UA over the contents' heat capacity, 1/min
+  excitation: 1                          # multiplies the dither
 
 equations:
   rate: 7.2e10 * exp(-8750 / T) * Ca
@@ -41,5 +42,5 @@ process:
   # A small step at Ca = 0.875, read at 28% and 63%, has a gain of -0.01593 mol/(L K), a time
   # constant of 1.242 min and a delay of 0.452 min, to which half a sample is added.
   operator:
-    Tc: {move: 300.14 - 58.3 * (Ca_sp - Ca) + integral, dither: 0.7}
+    Tc: {move: 300.14 - 58.3 * (Ca_sp - Ca) + integral, dither: 0.7 * excitation}
     next(integral): clamp(integral - 58.3 / 1.242 * dt * (Ca_sp - Ca), 295 - 300.14, 302 - 300.14)
