@@ -139,12 +139,13 @@ void show_fit(const json_t *fit)
     show_notes(fit);
 }
 
-static void show_violations(const json_t *report, const char *format)
+static void show_violations(const json_t *report)
 {
     const char *name;
     const json_t *rate;
     EACH_MEMBER (json_object_get(report, "violations"), name, rate)
-        printf(format, 100 * json_number_value(rate), name);
+        printf("  %.2f%% of the model's steps are outside the limit '%s'.\n",
+               100 * json_number_value(rate), name);
 }
 
 void show_training(const json_t *train)
@@ -158,7 +159,7 @@ void show_training(const json_t *train)
             number(train, "kept_update"));
     printf("  Reward per step: %.4g in the model, against %.4g in the log.\n",
            number(in_model, "reward"), number(in_model, "logged_reward"));
-    show_violations(in_model, "  %.2f%% of the model's steps are outside the limit '%s'.\n");
+    show_violations(in_model);
     if (number(in_model, "ended") > 0)
         printf("  %.1f%% of the model's episodes trip or run away.\n",
                100 * number(in_model, "ended"));
@@ -166,30 +167,100 @@ void show_training(const json_t *train)
     show_notes(train);
 }
 
+/* The evaluation's table has a column for each driver that ran. */
+typedef struct comparison {
+    const json_t *drivers[4];
+    int count, width;
+} comparison;
+
+typedef enum style { PLAIN, IN_PERCENT } style;
+
+/* `path` leads from a driver to the number, and ends with NULL. */
+static void compare(const comparison *c, const char *name, const char *what, style how,
+                    const char *const *path)
+{
+    printf("  %s%-*s", name, c->width - (int)strlen(name), what);
+    for (int i = 0; i < c->count; i++) {
+        const json_t *value = c->drivers[i];
+        for (const char *const *key = path; *key; key++)
+            value = json_object_get(value, *key);
+        if (!json_is_number(value))
+            printf("  %10s", "-");
+        else if (how == IN_PERCENT)
+            printf("  %9.2f%%", 100 * json_number_value(value));
+        else
+            printf("  %10.4g", json_number_value(value));
+    }
+    putchar('\n');
+}
+
+#define PATH(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+static comparison start_comparison(const json_t *evaluation)
+{
+    static const char *const drivers[] = {"logged", "operator", "policy", "best"};
+    static const char *const groups[] = {"tracking", "violations", "travel"};
+    comparison c = {0};
+    for (int i = 0; i < PHORL_COUNT(groups); i++)
+        c.width =
+            widest_key(json_object_get(json_object_get(evaluation, "policy"), groups[i]), c.width);
+    c.width += 22;
+    printf("  %*s", c.width, "");
+    for (int i = 0; i < PHORL_COUNT(drivers) && json_object_get(evaluation, drivers[i]); i++) {
+        c.drivers[c.count++] = json_object_get(evaluation, drivers[i]);
+        printf("  %10s", drivers[i]);
+    }
+    putchar('\n');
+    return c;
+}
+
+static void compare_variables(const comparison *c)
+{
+    const char *name;
+    const json_t *unused;
+    EACH_MEMBER (json_object_get(c->drivers[0], "tracking"), name, unused) {
+        compare(c, name, ": RMSE", PLAIN, PATH("tracking", name, "rmse"));
+        compare(c, name, ": right direction", IN_PERCENT, PATH("tracking", name, "direction"));
+    }
+    EACH_MEMBER (json_object_get(c->drivers[0], "violations"), name, unused) {
+        compare(c, name, ": steps outside", IN_PERCENT, PATH("violations", name));
+        compare(c, name, ": mean excess", PLAIN, PATH("excess", name, "mean"));
+        compare(c, name, ": worst excess", PLAIN, PATH("excess", name, "worst"));
+    }
+    EACH_MEMBER (json_object_get(c->drivers[0], "travel"), name, unused)
+        compare(c, name, ": travel a step", PLAIN, PATH("travel", name));
+}
+
+static void show_gain(const json_t *gain, const char *over)
+{
+    printf("  Gain over %s: %.4g a step (%.4g to %.4g)\n", over, number(gain, "estimate"),
+           number(gain, "low"), number(gain, "high"));
+}
+
+static void show_score(double score, const json_t *interval)
+{
+    if (isnan(score))
+        return;
+    printf("  Score: %.3f", score);
+    if (!isnan(number(interval, "low")))
+        printf(" (%.3f to %.3f)", number(interval, "low"), number(interval, "high"));
+    puts(", where the operator is 0 and the best 1");
+}
+
 void show_evaluation(const json_t *evaluation)
 {
-    static const char *const drivers[] = {"operator", "policy", "best"};
-    printf("%s: %.0f episodes of %.0f steps\n\n  %-9s %11s   %s\n", text(evaluation, "process"),
-           number(evaluation, "episodes"), number(evaluation, "steps"), "", "return",
-           "90% interval");
-    for (int i = 0; i < PHORL_COUNT(drivers); i++) {
-        const json_t *driver = json_object_get(evaluation, drivers[i]);
-        const json_t *value = json_object_get(driver, "return");
-        if (!driver)
-            continue;
-        printf("  %-9s %11.5g   %.5g to %.5g", drivers[i], number(value, "estimate"),
-               number(value, "low"), number(value, "high"));
-        if (number(driver, "trips") > 0)
-            printf("; %.1f%% trip", 100 * number(driver, "trips"));
-        if (number(driver, "unknown") > 0)
-            printf("; %.2f%% in fallback", 100 * number(driver, "unknown"));
-        show_violations(driver, "; %.2f%% outside '%s'");
-        putchar('\n');
-    }
-    const json_t *gain = json_object_get(evaluation, "gain");
-    printf("\n  Gain over the operator: %.4g a step (%.4g to %.4g)\n", number(gain, "estimate"),
-           number(gain, "low"), number(gain, "high"));
-    if (!isnan(number(evaluation, "score")))
-        printf("  Score: %.3f, where the operator is 0 and the best 1\n",
-               number(evaluation, "score"));
+    printf("%s: %.0f episodes of %.0f steps, with 90%% intervals\n\n", text(evaluation, "process"),
+           number(evaluation, "episodes"), number(evaluation, "steps"));
+    comparison c = start_comparison(evaluation);
+    compare(&c, "", "Return", PLAIN, PATH("return", "estimate"));
+    compare(&c, "", "  from", PLAIN, PATH("return", "low"));
+    compare(&c, "", "  to", PLAIN, PATH("return", "high"));
+    compare(&c, "", "Episodes that trip", IN_PERCENT, PATH("trips"));
+    compare(&c, "", "Steps in fallback", IN_PERCENT, PATH("unknown"));
+    putchar('\n');
+    compare_variables(&c);
+    putchar('\n');
+    show_gain(json_object_get(evaluation, "gain_over_logged"), "the logged operation");
+    show_gain(json_object_get(evaluation, "gain"), "the operator without its dither");
+    show_score(number(evaluation, "score"), json_object_get(evaluation, "score_interval"));
 }

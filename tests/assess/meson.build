@@ -1,1 +1,5 @@
-suites += {'assess': files('assess.c')}
+suites += {
+  'assess': files('assess.c'),
+  'processes': files('processes.c') + plant_test_sources,
+  'targets': files('targets.c'),
+}
