@@ -67,7 +67,7 @@ class Study:
 def error(fit: Any, span: str = "one_step", predictor: str = "model") -> float:
     """The test RMSE as a share of that of "no change", averaged over the states."""
     errors = [state[span] for state in fit["test"].values()]
-    return float(np.mean([(entry[predictor] or np.inf) / entry["no_change"] for entry in errors]))
+    return float(np.mean([entry[predictor] / entry["no_change"] for entry in errors]))
 
 
 def step_network(study: Study, points: np.ndarray) -> np.ndarray:

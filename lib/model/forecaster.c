@@ -37,7 +37,7 @@ phorl_forecaster phorl_forecaster_create(const phorl_model *model, phorl_arena *
         .disagreement = TILES(arena, double, 1),
         .residual_adjoint = TILES(arena, double, model->targets),
         .direct = TILES(arena, float, model->targets),
-        .correction = TILES(arena, float, model->targets),
+        .correction_seed = TILES(arena, float, 2 * model->targets),
         .seed = TILES(arena, float, 2 * model->targets),
         .pulled = TILES(arena, float, model->features.count),
         .scratch = PHORL_NEW(arena, float, PHORL_MAX(scratch, model->linear.memory_count)),
@@ -48,7 +48,8 @@ phorl_forecaster phorl_forecaster_create(const phorl_model *model, phorl_arena *
         forecaster.opinions[member] = (phorl_opinion){
             PHORL_NEW(arena, float, model->net.memory_count),
             PHORL_NEW(arena, float, model->corrector.memory_count),
-            TILES(arena, float, 2 * model->targets), TILES(arena, double, model->targets)};
+            TILES(arena, float, 2 * model->targets), TILES(arena, float, 2 * model->targets),
+            TILES(arena, double, model->targets)};
     return forecaster;
 }
 
@@ -79,12 +80,18 @@ static void look(const phorl_model *model, phorl_viewpoint *view, const double *
 static void correct(phorl_forecaster *forecaster, int member, bool remember)
 {
     const phorl_model *model = forecaster->model;
+    const phorl_viewpoint *view = phorl_viewpoint_of(forecaster, member);
+    const phorl_opinion *opinion = &forecaster->opinions[member];
     (remember ? phorl_net_forward_f32 : phorl_net_infer_f32)(
-        &model->corrector, phorl_member_corrector(model, member),
-        phorl_viewpoint_of(forecaster, member)->features,
-        forecaster->opinions[member].corrector_memory, forecaster->correction);
-    for (int at = 0; at < model->corrector.outputs * PHORL_TILE; at++)
-        forecaster->direct[at] += forecaster->correction[at];
+        &model->corrector, phorl_member_corrector(model, member), view->features,
+        opinion->corrector_memory, opinion->correction);
+    int half = model->corrector.outputs / 2 * PHORL_TILE;
+    for (int first = 0; first < half; first += PHORL_TILE) {
+        const float *near = opinion->correction + first, *far = near + half;
+        float *restrict sum = forecaster->direct + first;
+        for (int lane = 0; lane < PHORL_TILE; lane++)
+            sum[lane] += near[lane] + (1 - view->gate[lane]) * far[lane];
+    }
 }
 
 static void opine(phorl_forecaster *forecaster, int member, bool remember)
@@ -249,6 +256,25 @@ static void pull(phorl_forecaster *forecaster, const phorl_net *net, const float
         sum[i] += forecaster->pulled[i];
 }
 
+static void correct_adjoint(phorl_forecaster *forecaster, int member)
+{
+    const phorl_model *model = forecaster->model;
+    phorl_viewpoint *view = phorl_viewpoint_of(forecaster, member);
+    const phorl_opinion *opinion = &forecaster->opinions[member];
+    int half = model->corrector.outputs / 2 * PHORL_TILE;
+    for (int first = 0; first < half; first += PHORL_TILE) {
+        float *restrict near = forecaster->correction_seed + first, *restrict gate_adjoint =
+                                                                        view->gate_adjoint;
+        for (int lane = 0; lane < PHORL_TILE; lane++) {
+            near[lane] = forecaster->direct[first + lane];
+            near[half + lane] = near[lane] * (1 - view->gate[lane]);
+            gate_adjoint[lane] -= near[lane] * opinion->correction[half + first + lane];
+        }
+    }
+    pull(forecaster, &model->corrector, phorl_member_corrector(model, member),
+         opinion->corrector_memory, forecaster->correction_seed, view);
+}
+
 static void opine_adjoint(phorl_forecaster *forecaster, int member)
 {
     const phorl_model *model = forecaster->model;
@@ -270,8 +296,7 @@ static void opine_adjoint(phorl_forecaster *forecaster, int member)
     pull(forecaster, &model->linear, phorl_member_linear(model, member), opinion->memory,
          forecaster->direct, view);
     if (model->corrected)
-        pull(forecaster, &model->corrector, phorl_member_corrector(model, member),
-             opinion->corrector_memory, forecaster->direct, view);
+        correct_adjoint(forecaster, member);
 }
 
 /* Leaves the viewpoint's own adjoints at zero, ready for the next step. */

@@ -16,8 +16,9 @@ typedef struct phorl_viewpoint {
 /* One member's answer. Arrays are tiles. */
 typedef struct phorl_opinion {
     float *memory, *corrector_memory;
-    float *output;    /* [2 * targets] of the network */
-    double *residual; /* [targets] in plant units */
+    float *output;     /* [2 * targets] of the network */
+    float *correction; /* [2 * measured] */
+    double *residual;  /* [targets] in plant units */
 } phorl_opinion;
 
 typedef struct phorl_forecaster {
@@ -28,8 +29,8 @@ typedef struct phorl_forecaster {
     double *mean;                /* [targets] of the members' predictions */
     /* [1] The members' spread, in typical steps: its root mean square over the targets. */
     double *disagreement;
-    double *residual_adjoint;                             /* [targets] */
-    float *direct, *correction, *seed, *pulled, *scratch; /* temporaries */
+    double *residual_adjoint;                                  /* [targets] */
+    float *direct, *correction_seed, *seed, *pulled, *scratch; /* temporaries */
 } phorl_forecaster;
 
 /* In place of a member: the fitted physics with no residual. */

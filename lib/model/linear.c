@@ -38,8 +38,11 @@ static void target_task(void *context, size_t index, int worker)
     int target = (int)index, column = model->features.count + target;
     regression->count = 0;
     phorl_regression_choose(regression, all->order - 1, 0);
+    /* Another state's physics may stand in for a move within the log, and then bend outside it. */
     for (int i = 0; i < model->features.count; i++)
-        phorl_regression_choose(regression, i, 1e-3 * phorl_gram_rows(all));
+        if (model->features.at[i].shift <= 0 ||
+            model->features.at[i].column == phorl_target_column(model->plant, target))
+            phorl_regression_choose(regression, i, 1e-3 * phorl_gram_rows(all));
     phorl_regression_sparsify(regression, all, column);
     phorl_regression_solve(regression, all, column, 1);
     double remainder = fmax(sqrt(phorl_regression_error(regression, all, column, 0)), 1e-4);

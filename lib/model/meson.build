@@ -12,6 +12,7 @@ lib_sources += files(
   'linear.c',
   'model.c',
   'observer.c',
+  'pool.c',
   'predict.c',
   'projector.c',
   'prune.c',

@@ -75,7 +75,7 @@ phorl_status phorl_model_shape(phorl_model *model, phorl_history history, phorl_
     model->weights = PHORL_NEW(arena, float, model->members * model->member_size);
     model->corrector =
         phorl_net_shape(inputs, (phorl_widths){2, {CORRECTOR_WIDTH, CORRECTOR_WIDTH}},
-                        phorl_measured_count(plant), PHORL_SILU);
+                        2 * phorl_measured_count(plant), PHORL_SILU);
     model->corrections =
         PHORL_NEW_GRID(arena, float, model->members, model->corrector.weight_count);
     model->low = PHORL_NEW(arena, float, inputs);

@@ -21,7 +21,7 @@ static void roughen(phorl_model *model, phorl_random *random)
     for (int member = 0; member < model->members; member++) {
         phorl_net_randomise_f32(&model->net, phorl_member_net(model, member), 1, random);
         phorl_net_randomise_f32(&model->linear, phorl_member_linear(model, member), 0.1, random);
-        phorl_net_randomise_f32(&model->corrector, phorl_member_corrector(model, member), 1,
+        phorl_net_randomise_f32(&model->corrector, phorl_member_corrector(model, member), 0.3,
                                 random);
     }
     for (int target = 0; target < model->targets; target++)
@@ -80,7 +80,7 @@ static void nudge(double *lanes, double step)
 /* Returns the largest slope. */
 static double compare_column(bench *b, const phorl_track *adjoint, int time, int column)
 {
-    static const double step = 2e-4;
+    static const double step = 6e-4;
     double *lanes = phorl_track_at(&b->track, time, column), slopes[PHORL_TILE] = {0}, largest = 0;
     nudge(lanes, step);
     add_value(b, 0.5 / step, slopes);
