@@ -17,6 +17,7 @@ typedef enum option_id {
     UNCERTAINTY,
     PROCESS,
     ROWS,
+    SHAPED,
     SET,
     SEED,
     THREADS,
@@ -45,6 +46,7 @@ static const struct {
     [PROCESS] = {"process", "FILE", "the benchmark process to run the controller on",
                  TAKES_PROCESS},
     [ROWS] = {"rows", "N", "rows to collect (4000)", TAKES_ROWS},
+    [SHAPED] = {"shaped", NULL, "write shaped rewards, and audit the terms", TAKES_SHAPED},
     [SET] = {"set", "KEY=VALUE", "override a value of the plant file", 0},
     [SEED] = {"seed", "N", "the same seed gives the same result (0)", 0},
     [THREADS] = {"threads", "N", "threads to use (every core)", 0},
@@ -98,11 +100,9 @@ static phorl_status apply_number(session *s, option_id id)
 
 static phorl_status apply(session *s, option_id id)
 {
-    bool *flags[OPTION_COUNT] = {[FORCE] = &s->force,
-                                 [UNCERTAINTY] = &s->uncertainty,
-                                 [JSON] = &s->json,
-                                 [QUIET] = &s->quiet,
-                                 [HELP] = &s->help};
+    bool *flags[OPTION_COUNT] = {[FORCE] = &s->force,   [UNCERTAINTY] = &s->uncertainty,
+                                 [SHAPED] = &s->shaped, [JSON] = &s->json,
+                                 [QUIET] = &s->quiet,   [HELP] = &s->help};
     if (flags[id])
         *flags[id] = true;
     else if (id == OUTPUT)

@@ -15,7 +15,8 @@ enum {
     TAKES_ALGO = 1 << 2,
     TAKES_HORIZON = 1 << 3, /* with --warmup and --uncertainty */
     TAKES_PROCESS = 1 << 4,
-    TAKES_ROWS = 1 << 5
+    TAKES_ROWS = 1 << 5,
+    TAKES_SHAPED = 1 << 6
 };
 
 typedef struct session session;
@@ -47,7 +48,7 @@ struct session {
     const command *command;
     list operands, overrides, tests;
     const char *output, *process;
-    bool json, force, help, quiet, uncertainty;
+    bool json, force, help, quiet, uncertainty, shaped;
     int horizon, warmup;
     size_t rows;
     phorl_options options;
@@ -80,6 +81,7 @@ phorl_status run_predict(session *s);
 /* show.c: reports, as JSON or for people. */
 phorl_status print_json(session *s, const json_t *report);
 void show_log(const json_t *log);
+void show_shaped_log(const json_t *log);
 void show_fit(const json_t *fit);
 void show_training(const json_t *train);
 void show_evaluation(const json_t *evaluation);

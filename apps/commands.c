@@ -114,7 +114,11 @@ static phorl_status run_import(session *s)
     PHORL_TRY(load_plant(s, s->operands.at[0]));
     PHORL_TRY(check_output_file(s));
     PHORL_TRY(read_logs(s));
-    return write_log(s);
+    if (!s->shaped)
+        return write_log(s);
+    char *summary = NULL;
+    PHORL_TRY(phorl_log_write_shaped(s->plant, s->log, s->output, &summary, &s->error));
+    return present(s, parse(s, summary), show_shaped_log);
 }
 
 static phorl_status run_collect(session *s)
@@ -144,8 +148,8 @@ const command commands[] = {
      "phorl evaluate runs/coating --process configs/processes/coating.yaml", 1, false,
      TAKES_PROCESS, run_evaluate},
     {"import", "PLANT LOG... -o FILE.h5", "write a cleaned dataset in D4RL's layout",
-     "phorl import configs/coating.yaml datasets/coating.csv -o coating.h5", 2, true, TAKES_OUTPUT,
-     run_import},
+     "phorl import configs/coating.yaml datasets/coating.csv -o coating.h5", 2, true,
+     TAKES_OUTPUT | TAKES_SHAPED, run_import},
     {"collect", "PROCESS -o FILE", "log a benchmark process under its operator, as .csv or .h5",
      "phorl collect configs/processes/cstr.yaml -o cstr.csv --rows 4000", 1, false,
      TAKES_OUTPUT | TAKES_ROWS, run_collect},

@@ -32,6 +32,8 @@ void print_help(const command *c)
         print_settings("log", phorl_log_setting_table);
     if (c->takes & TAKES_TEST)
         print_settings("model", phorl_model_setting_table);
+    if (c->takes & (TAKES_ALGO | TAKES_SHAPED))
+        print_settings("shaping", phorl_shaping_setting_table);
     if (c->takes & TAKES_ALGO)
         print_settings("policy", phorl_policy_setting_table);
     if (c->takes & TAKES_PROCESS)

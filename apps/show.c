@@ -61,6 +61,43 @@ void show_log(const json_t *log)
     }
 }
 
+static void show_bites(const json_t *bites)
+{
+    if (bites)
+        printf("  %7.2f%% %9.3g", 100 * number(bites, "share"), number(bites, "cost"));
+    else
+        printf("  %18s", "kept exactly");
+}
+
+static void show_shaping(const json_t *report, bool in_rollouts)
+{
+    const json_t *terms = json_object_get(report, "shaping"), *term;
+    if (!terms)
+        return;
+    int width = widest_key(terms, 14);
+    printf("\n  %-*s %31s  %18s%s\n", width, "Shaping", "", "on the log",
+           in_rollouts ? "         in rollouts" : "");
+    printf("  %-*s %-9s %10s %10s  %8s %9s%s\n", width, "", "kind", "weight", "tolerance", "bites",
+           "cost", in_rollouts ? "     bites      cost" : "");
+    const char *name;
+    EACH_MEMBER (terms, name, term) {
+        const json_t *active = json_object_get(term, "active");
+        printf("  %-*s %-9s %10.3g %10.3g", width, name, text(term, "kind"), number(term, "weight"),
+               number(term, "tolerance"));
+        show_bites(json_object_get(term, "log"));
+        if (in_rollouts)
+            show_bites(json_object_get(term, "rollouts"));
+        puts(!active ? "" : json_is_true(active) ? "  priced, active" : "  priced, slack");
+    }
+    puts("  A weight is reward per unit of violation, and a cost is reward per step.");
+}
+
+void show_shaped_log(const json_t *log)
+{
+    show_log(log);
+    show_shaping(log, false);
+}
+
 static void show_errors(const json_t *states, const char *title)
 {
     static const char *const spans[] = {"one_step", "free_run"};
@@ -163,6 +200,7 @@ void show_training(const json_t *train)
         printf("  %.1f%% of the model's episodes trip or run away.\n",
                100 * number(in_model, "ended"));
     puts("  That is the model's own opinion, and no proof that the plant will gain.");
+    show_shaping(train, true);
     show_notes(train);
 }
 

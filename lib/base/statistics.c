@@ -13,6 +13,14 @@ double phorl_tally_rms(const phorl_tally *tally)
     return tally->count > 0 ? sqrt(tally->squares / tally->count + tally->mean * tally->mean) : 0;
 }
 
+double phorl_tally_spread(const phorl_tally *tally)
+{
+    double spread = phorl_tally_sd(tally);
+    return spread > 1e-12 * fabs(tally->mean) ? spread
+           : tally->mean != 0                 ? fabs(tally->mean) / 100
+                                              : 1;
+}
+
 double phorl_quantile(double *values, size_t count, double share)
 {
     if (count == 0)

@@ -24,6 +24,9 @@ static inline void phorl_tally_add(phorl_tally *tally, double value)
 double phorl_tally_sd(const phorl_tally *tally);
 double phorl_tally_rms(const phorl_tally *tally);
 
+/* The standard deviation or, for a constant, some other sensible unit; never 0. */
+double phorl_tally_spread(const phorl_tally *tally);
+
 /* The value that a `share` of the sample lies below; 0 if it is empty. Reorders the values. */
 double phorl_quantile(double *values, size_t count, double share);
 

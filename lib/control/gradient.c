@@ -5,25 +5,19 @@
 #include "base/progress.h"
 #include "base/statistics.h"
 #include "control/descent.h"
+#include "control/shaping_price.h"
 #include "control/study.h"
-#include "optim/dual.h"
 
 enum { CHECKPOINTS = 10, JUDGED_TILES = 2, JUDGED = JUDGED_TILES * PHORL_TILE, WARM_UP = 10 };
 
-/* The share of steps that may be outside a limit, in the model. */
-static const double BUDGET = 0.003;
-
-/* A limit costs this much at first, so that early updates do not run far past it. The price fades,
- * and the multiplier takes over. */
-static const double FIRST_PRICE = 0.3;
+/* A difference in the share of steps outside the limits that is too small to choose a policy by. */
+static const double SLIGHT_SHARE = 0.003;
 
 typedef struct checkpoint {
     int update;
     float *weights;
-    double returns[JUDGED];
-    double violations; /* the share of steps outside each limit, summed */
-    double *rates;     /* [limits] */
-    double ended;
+    double returns[JUDGED]; /* shaped */
+    double violations;      /* the share of steps outside each priced limit, summed */
 } checkpoint;
 
 typedef struct trainer {
@@ -32,7 +26,7 @@ typedef struct trainer {
     phorl_policy *policy;
     phorl_arena arena;
     phorl_objective objective;
-    phorl_dual *dual;
+    phorl_price *prices; /* [limits]; without a tariff where the weight is fixed */
     phorl_descent descent;
     int update, tiles, workers, checkpoint_count;
     phorl_rollout *rollouts; /* [workers] */
@@ -65,17 +59,11 @@ static double violation_rate(const trainer *t, int tiles, int limit)
     return violations / fmax(steps, 1);
 }
 
-/* Rates span decades, so the constraint is on their logarithm. */
 static void price_limits(trainer *t)
 {
-    for (int limit = 0; limit < t->policy->plant->limit_count; limit++) {
-        double excess = log((violation_rate(t, t->tiles, limit) + BUDGET / 10) / BUDGET);
-        phorl_dual_ascend(t->dual, limit, 0, 1, &excess);
-        phorl_dual_slopes(t->dual, limit, 0, 1, &excess,
-                          &t->objective.prices[PHORL_TASK_LIMITS + limit]);
-        t->objective.prices[PHORL_TASK_LIMITS + limit] += FIRST_PRICE * pow(0.95, t->update);
-    }
-    phorl_dual_review(t->dual);
+    for (int limit = 0; limit < t->policy->plant->limit_count; limit++)
+        if (t->prices[limit].tariff)
+            phorl_price_update(&t->prices[limit], violation_rate(t, t->tiles, limit));
 }
 
 /* The bound follows the adjoints' mean size down at once, but up only slowly. */
@@ -112,6 +100,11 @@ static void judge_tile(void *context, size_t tile, int worker)
                           (phorl_draw){t->options->seed, tile, true}, &t->outcomes[tile]);
 }
 
+static void judge(trainer *t)
+{
+    phorl_parallel_for(PHORL_MIN(t->workers, JUDGED_TILES), JUDGED_TILES, judge_tile, t);
+}
+
 static double mean_reward(const trainer *t, int tiles)
 {
     double sum = 0;
@@ -125,16 +118,15 @@ static void take_checkpoint(trainer *t)
 {
     checkpoint *c = &t->checkpoints[t->checkpoint_count++];
     double train = t->update > 0 ? mean_reward(t, t->tiles) : NAN;
-    phorl_parallel_for(PHORL_MIN(t->workers, JUDGED_TILES), JUDGED_TILES, judge_tile, t);
+    judge(t);
     c->update = t->update;
     memcpy(c->weights, t->policy->weights, t->policy->weight_count * sizeof(float));
-    for (int tile = 0; tile < JUDGED_TILES; tile++) {
-        memcpy(c->returns + tile * PHORL_TILE, t->outcomes[tile].returns,
-               sizeof t->outcomes->returns);
-        c->ended += t->outcomes[tile].ended / JUDGED;
-    }
+    for (int tile = 0; tile < JUDGED_TILES; tile++)
+        for (int lane = 0; lane < PHORL_TILE; lane++)
+            c->returns[tile * PHORL_TILE + lane] =
+                t->outcomes[tile].returns[lane] + t->outcomes[tile].shaping[lane];
     for (int limit = 0; limit < t->policy->plant->limit_count; limit++)
-        c->violations += c->rates[limit] = violation_rate(t, JUDGED_TILES, limit);
+        c->violations += t->prices[limit].tariff ? violation_rate(t, JUDGED_TILES, limit) : 0;
     json_array_append_new(t->curve, json_pack("[ioo]", t->update, phorl_json_number(train),
                                               phorl_json_number(mean_reward(t, JUDGED_TILES))));
 }
@@ -155,7 +147,7 @@ static const checkpoint *choose_checkpoint(const trainer *t)
     double best_gain = 0;
     for (const checkpoint *c = t->checkpoints; c < last && t->settings->stops_early; c++) {
         phorl_tally gain = advantage(c, last);
-        if (c->violations <= last->violations + BUDGET && gain.mean > best_gain &&
+        if (c->violations <= last->violations + SLIGHT_SHARE && gain.mean > best_gain &&
             gain.mean > 3 * phorl_tally_sd(&gain) / sqrt(JUDGED) &&
             gain.mean > 0.25 * advantage(c, t->checkpoints).mean) {
             best = c;
@@ -182,34 +174,62 @@ static void widen_sensors(trainer *t)
     }
 }
 
-static void report(const trainer *t, const checkpoint *chosen, double logged_reward)
+static void report_terms(const trainer *t)
 {
     const phorl_plant *plant = t->policy->plant;
+    json_t *report = t->policy->report, *in_model = phorl_json_enter(report, "in_model");
+    phorl_bites *audit = t->outcomes->audit;
+    for (int tile = 1; tile < JUDGED_TILES; tile++)
+        for (int term = 0; term < plant->terms.count; term++)
+            phorl_bites_add(&audit[term], &t->outcomes[tile].audit[term]);
+    phorl_report_shaping(plant, t->objective.tariffs, PHORL_IN_ROLLOUTS, audit, report);
+    for (int limit = 0; limit < plant->limit_count; limit++) {
+        double share = violation_rate(t, JUDGED_TILES, limit);
+        phorl_json_set(phorl_json_enter(in_model, "violations"), plant->limit_names[limit], share);
+        if (t->prices[limit].tariff)
+            phorl_price_report(&t->prices[limit], share, report);
+    }
+}
+
+/* The policy has the chosen weights. */
+static void report(trainer *t, const checkpoint *chosen, double logged_reward)
+{
     json_t *report = t->policy->report;
     json_object_update_new(report, json_pack("{si si si sO}", "updates", t->update, "kept_update",
                                              chosen->update, "horizon", t->settings->horizon,
                                              "curve", t->curve));
+    judge(t);
+    double ended = 0;
+    for (int tile = 0; tile < JUDGED_TILES; tile++)
+        ended += t->outcomes[tile].ended / JUDGED;
     json_t *in_model = phorl_json_enter(report, "in_model");
     phorl_json_set(in_model, "logged_reward", logged_reward);
-    phorl_json_set(in_model, "reward",
-                   advantage(chosen, &(checkpoint){0}).mean / t->settings->horizon);
-    phorl_json_set(in_model, "ended", chosen->ended);
+    phorl_json_set(in_model, "reward", mean_reward(t, JUDGED_TILES));
+    phorl_json_set(in_model, "ended", ended);
     if (t->settings->pessimism.algorithm == PHORL_MOREL)
         phorl_json_set(in_model, "halted", t->halted);
-    for (int limit = 0; limit < plant->limit_count; limit++)
-        phorl_json_set(phorl_json_enter(in_model, "violations"), plant->limit_names[limit],
-                       chosen->rates[limit]);
+    report_terms(t);
 }
 
-static phorl_dual *create_dual(trainer *t)
+static phorl_tariff *limits_alone(const phorl_plant *plant, phorl_arena *arena)
 {
-    int count = t->policy->plant->limit_count;
-    phorl_constraint *limits = PHORL_NEW(&t->arena, phorl_constraint, count);
-    for (int limit = 0; limit < count && limits; limit++)
-        limits[limit] = (phorl_constraint){
-            .points = 1, .scale = 1, .tolerance = 0.3, .penalty = FIRST_PRICE / 10};
-    phorl_dual_settings settings = phorl_dual_defaults();
-    return limits ? phorl_dual_create(&t->arena, limits, count, &settings, t->options->seed) : NULL;
+    phorl_tariff *tariffs = PHORL_NEW(arena, phorl_tariff, plant->terms.count);
+    for (int limit = 0; limit < plant->limit_count && tariffs; limit++)
+        tariffs[limit] = (phorl_tariff){.priced = true, .in_rollouts = true};
+    return tariffs;
+}
+
+static phorl_status start_prices(trainer *t, phorl_error *error)
+{
+    const phorl_plant *plant = t->policy->plant;
+    t->prices = PHORL_NEW(&t->arena, phorl_price, plant->limit_count);
+    for (int limit = 0; limit < plant->limit_count && t->prices; limit++)
+        if (t->objective.tariffs[limit].priced)
+            t->prices[limit] =
+                phorl_price_create(&plant->terms.at[limit], &t->objective.tariffs[limit],
+                                   t->objective.reward_spread, &t->arena);
+    PHORL_CHECK_MEMORY(&t->arena, error);
+    return PHORL_OK;
 }
 
 static phorl_status equip(trainer *t, const phorl_world *world, const double *coefficients,
@@ -217,24 +237,23 @@ static phorl_status equip(trainer *t, const phorl_world *world, const double *co
 {
     phorl_arena *arena = &t->arena;
     size_t weights = t->policy->weight_count;
-    int limits = world->plant->limit_count, outcomes = PHORL_MAX(t->tiles, JUDGED_TILES);
+    int outcomes = PHORL_MAX(t->tiles, JUDGED_TILES);
     t->rollouts = PHORL_NEW(arena, phorl_rollout, t->workers);
     t->outcomes = PHORL_NEW(arena, phorl_outcome, outcomes);
     t->gradients = PHORL_NEW(arena, float *, outcomes);
     t->descent = phorl_descent_create(t->policy, arena);
-    t->dual = create_dual(t);
+    t->objective.tariffs =
+        t->settings->tariffs ? t->settings->tariffs : limits_alone(world->plant, arena);
     PHORL_CHECK_MEMORY(arena, error);
     for (int worker = 0; worker < t->workers; worker++)
         t->rollouts[worker] =
             phorl_rollout_create(world, t->policy, coefficients, t->settings->horizon, arena);
     for (int tile = 0; tile < outcomes; tile++) {
-        t->outcomes[tile].violations = PHORL_NEW(arena, double, limits);
+        t->outcomes[tile] = phorl_outcome_create(world->plant, arena);
         t->gradients[tile] = PHORL_NEW(arena, float, weights);
     }
-    for (int i = 0; i <= CHECKPOINTS; i++) {
+    for (int i = 0; i <= CHECKPOINTS; i++)
         t->checkpoints[i].weights = PHORL_NEW(arena, float, weights);
-        t->checkpoints[i].rates = PHORL_NEW(arena, double, limits);
-    }
     PHORL_CHECK_MEMORY(arena, error);
     return PHORL_OK;
 }
@@ -247,8 +266,7 @@ static phorl_status train(trainer *t, const phorl_world *world, const double *co
     PHORL_TRY(equip(t, world, coefficients, error));
     PHORL_TRY(phorl_study_operator(t->rollouts, t->options->seed, t->policy, &t->objective,
                                    &logged_reward, &t->arena, error));
-    for (int limit = 0; limit < world->plant->limit_count; limit++)
-        t->objective.prices[PHORL_TASK_LIMITS + limit] = FIRST_PRICE;
+    PHORL_TRY(start_prices(t, error));
     take_checkpoint(t);
     while (t->update < settings->updates) {
         PHORL_TRY(phorl_report_progress(t->options, settings->stage,

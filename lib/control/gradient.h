@@ -11,6 +11,9 @@ typedef struct phorl_gradient_settings {
     double rate, smoothing;
     bool stops_early; /* goes back to an earlier policy if held-out rollouts clearly prefer it */
     phorl_pessimism pessimism;
+    /* [terms], whose priced weights the training moves. NULL prices the limits, and nothing else.
+     */
+    phorl_tariff *tariffs;
 } phorl_gradient_settings;
 
 /* Trains a policy whose actuators are set, widens its sensors' ranges to what it met, and fills in

@@ -8,6 +8,9 @@ lib_sources += files(
   'pessimism.c',
   'policy.c',
   'rollout.c',
+  'shaping.c',
+  'shaping_log.c',
+  'shaping_price.c',
   'study.c',
   'train.c',
 )

@@ -4,11 +4,24 @@
 
 #include <math.h>
 
+phorl_outcome phorl_outcome_create(const phorl_plant *plant, phorl_arena *arena)
+{
+    return (phorl_outcome){.violations = PHORL_NEW(arena, double, plant->limit_count),
+                           .audit = PHORL_NEW(arena, phorl_bites, plant->terms.count)};
+}
+
+static void clear_outcome(const phorl_plant *plant, phorl_outcome *outcome)
+{
+    *outcome = (phorl_outcome){.violations = outcome->violations, .audit = outcome->audit};
+    memset(outcome->violations, 0, sizeof(double) * (size_t)plant->limit_count);
+    memset(outcome->audit, 0, sizeof(phorl_bites) * (size_t)plant->terms.count);
+}
+
 phorl_rollout phorl_rollout_create(const phorl_world *world, const phorl_policy *policy,
                                    const double *coefficients, int length, phorl_arena *arena)
 {
     const phorl_plant *plant = world->plant;
-    int depth = PHORL_MAX(world->depth, policy->depth);
+    int depth = PHORL_MAX(PHORL_MAX(world->depth, policy->depth), plant->terms.depth);
     phorl_rollout rollout = {
         .world = world,
         .scene.truth = phorl_track_create(plant->width, depth, length, arena),
@@ -16,6 +29,7 @@ phorl_rollout phorl_rollout_create(const phorl_world *world, const phorl_policy 
         .actor = phorl_actor_create(policy, arena),
         .evaluator = phorl_evaluator_create(plant, arena),
         .task = phorl_binding_create(&plant->task, arena),
+        .shaper = phorl_shaper_create(plant, coefficients, arena),
         .seeds = PHORL_NEW_GRID(arena, double, plant->task.output_count, PHORL_TILE),
     };
     rollout.scene.seen = world->has_sensors ? phorl_track_create(plant->width, depth, length, arena)
@@ -58,9 +72,9 @@ static void park(const phorl_rollout *rollout, int time, int lane)
 static void count_violations(const phorl_rollout *rollout, const phorl_objective *objective,
                              const double *const *task, int lane, phorl_outcome *outcome)
 {
-    for (int k = PHORL_TASK_LIMITS; k < rollout->task.formula->output_count; k++)
-        outcome->violations[k - PHORL_TASK_LIMITS] +=
-            phorl_clamp(1 + task[k][lane] / objective->widths[k], 0, 1);
+    for (int limit = 0; limit < rollout->world->plant->limit_count; limit++)
+        outcome->violations[limit] += phorl_clamp(
+            1 + task[PHORL_TASK_LIMITS + limit][lane] / objective->tariffs[limit].edge, 0, 1);
 }
 
 static bool is_finite(const phorl_rollout *rollout, const double *const *task, int lane)
@@ -94,13 +108,29 @@ static void account(phorl_rollout *rollout, const phorl_objective *objective, in
     }
 }
 
+/* Fills live [PHORL_TILE] with whether each episode takes the step at `time`, and returns it. */
+static const bool *running(const phorl_rollout *rollout, int time, bool *live)
+{
+    for (int lane = 0; lane < PHORL_TILE; lane++)
+        live[lane] = time < rollout->ends[lane];
+    return live;
+}
+
+static void audit(phorl_rollout *rollout, const phorl_objective *objective, int time,
+                  phorl_outcome *outcome)
+{
+    bool live[PHORL_TILE];
+    phorl_shape(&rollout->shaper, objective->tariffs, PHORL_IN_TRIALS,
+                phorl_track_at(&rollout->scene.truth, time, 0), running(rollout, time, live),
+                outcome->shaping, outcome->audit);
+}
+
 void phorl_rollout_forward(phorl_rollout *rollout, const phorl_objective *objective,
                            phorl_draw draw, phorl_outcome *outcome)
 {
     phorl_scene *scene = &rollout->scene;
     int length = scene->truth.length;
-    *outcome = (phorl_outcome){.violations = outcome->violations};
-    memset(outcome->violations, 0, sizeof(double) * (size_t)rollout->world->plant->limit_count);
+    clear_outcome(rollout->world->plant, outcome);
     rollout->phase = (int)(draw.index % 64 / 3);
     rollout->world->start(rollout->work, draw, scene);
     for (int lane = 0; lane < PHORL_TILE; lane++)
@@ -110,6 +140,8 @@ void phorl_rollout_forward(phorl_rollout *rollout, const phorl_objective *object
         phorl_actor_act(&rollout->actor, seen);
         rollout->world->step(rollout->work, time, phorl_track_at(&scene->truth, time, 0), seen);
         account(rollout, objective, time, outcome);
+        if (draw.held_out)
+            audit(rollout, objective, time, outcome);
     }
     for (int lane = 0; lane < PHORL_TILE; lane++)
         outcome->ended += rollout->ends[lane] <= length;
@@ -130,11 +162,10 @@ static double seed_task(const phorl_rollout *rollout, const phorl_objective *obj
 {
     double cost = -task[PHORL_TASK_REWARD][lane] / objective->reward_spread;
     rollout->seeds[PHORL_TASK_REWARD * PHORL_TILE + lane] = -1 / objective->reward_spread;
-    int first = rollout->world->plant->has_stop ? PHORL_TASK_STOP : PHORL_TASK_LIMITS;
-    for (int k = first; k < rollout->task.formula->output_count; k++) {
-        phorl_charge hazard = phorl_hazard(task[k][lane], objective->widths[k]);
-        cost += objective->prices[k] * hazard.cost;
-        rollout->seeds[k * PHORL_TILE + lane] = objective->prices[k] * hazard.slope;
+    if (rollout->world->plant->has_stop) {
+        phorl_charge hazard = phorl_hazard(task[PHORL_TASK_STOP][lane], objective->stop_edge);
+        cost += objective->stop_price * hazard.cost;
+        rollout->seeds[PHORL_TASK_STOP * PHORL_TILE + lane] = objective->stop_price * hazard.slope;
     }
     return cost;
 }
@@ -147,6 +178,16 @@ static void seed_step(phorl_rollout *rollout, const phorl_objective *objective, 
     for (int lane = 0; lane < PHORL_TILE; lane++)
         if (time < rollout->ends[lane])
             outcome->cost += seed_task(rollout, objective, task, lane);
+}
+
+static void charge_terms(phorl_rollout *rollout, const phorl_objective *objective, int time,
+                         phorl_outcome *outcome)
+{
+    bool live[PHORL_TILE];
+    outcome->cost += phorl_shape_adjoint(&rollout->shaper, objective->tariffs,
+                                         phorl_track_at(&rollout->scene.truth, time, 0),
+                                         running(rollout, time, live), 1 / objective->reward_spread,
+                                         phorl_track_at(&rollout->adjoint, time, 0));
 }
 
 static void charge_moves(const phorl_rollout *rollout, const phorl_objective *objective, int time,
@@ -227,6 +268,7 @@ void phorl_rollout_backward(phorl_rollout *rollout, const phorl_objective *objec
         double *adjoint = phorl_track_at(&rollout->adjoint, time, 0), weights[PHORL_TILE];
         const double *doubt_weights = charge_doubt(rollout, objective, time, weights, outcome);
         seed_step(rollout, objective, time, outcome);
+        charge_terms(rollout, objective, time, outcome);
         charge_moves(rollout, objective, time, outcome);
         phorl_evaluate_adjoint(&rollout->evaluator, &rollout->task, truth,
                                phorl_track_at(&scene->truth, time + 1, 0), rollout->seeds, adjoint,

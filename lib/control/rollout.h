@@ -1,6 +1,6 @@
 /* A tile of episodes under a policy, and the gradient of their cost.
  *
- * The cost of a step is minus its reward, plus the price of uncertainty, of breaking limits and of
+ * The cost of a step is minus its shaped reward, plus the price of uncertainty and of
  * nearing a trip. An episode that trips, or whose state stops being a number, earns the halting
  * reward from then on, which is below any in the log: ending is never a gain. */
 #ifndef PHORL_CONTROL_ROLLOUT_H
@@ -8,6 +8,7 @@
 
 #include "control/actor.h"
 #include "control/pessimism.h"
+#include "control/shaping.h"
 #include "control/world.h"
 #include "plant/evaluator.h"
 
@@ -15,10 +16,10 @@ typedef struct phorl_objective {
     double reward_spread; /* the unit of costs */
     double smoothing;     /* the cost of moving an action by half of its range, squared */
     double halting_reward;
-    double *widths;       /* [task outputs] over which an excess begins to cost */
-    double *prices;       /* [task outputs] of the stop and the limits */
-    double *bounds;       /* [states][2] beyond these, a state has run away */
-    double adjoint_bound; /* on the cost of moving every action across its range */
+    double stop_edge, stop_price; /* the excess over which a trip begins to cost, and how much */
+    phorl_tariff *tariffs;        /* [terms] */
+    double *bounds;               /* [states][2] beyond these, a state has run away */
+    double adjoint_bound;         /* on the cost of moving every action across its range */
     phorl_pessimism pessimism;
 } phorl_objective;
 
@@ -28,9 +29,15 @@ typedef struct phorl_outcome {
     double steps, ended, halted;
     double adjoint_size; /* as the bound measures it */
     double cost;         /* what the gradient is of; only after the backward pass */
-    double
-        *violations; /* [limits] smoothed counts of the steps outside, after a third of the way */
+    double *violations;  /* [limits] smoothed counts of steps outside, after a third of the way */
+    /* Only of held-out draws: what shaping adds to the returns in a trial, and its audit [terms].
+     */
+    double shaping[PHORL_TILE];
+    phorl_bites *audit;
 } phorl_outcome;
+
+/* The caller checks the arena for failure. */
+phorl_outcome phorl_outcome_create(const phorl_plant *plant, phorl_arena *arena);
 
 /* One thread's workspace. */
 typedef struct phorl_rollout {
@@ -41,6 +48,7 @@ typedef struct phorl_rollout {
     phorl_actor actor;
     phorl_evaluator evaluator;
     phorl_binding task;
+    phorl_shaper shaper;
     double *seeds;        /* [task outputs][PHORL_TILE] */
     int ends[PHORL_TILE]; /* the steps that each episode lasted */
     int phase;            /* of the looks at the uncertainty */

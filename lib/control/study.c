@@ -10,6 +10,9 @@ enum { TILES = 8, TIMES = 16, SAMPLES = TILES * TIMES * PHORL_TILE };
 /* A halt lasts for ever, discounted at 0.99 a step. */
 static const double HALTED_STEPS = 100;
 
+/* A trip or a limit begins to count within this share of the spread of its excess. */
+static const double EDGE = 0.15;
+
 typedef struct study {
     phorl_rollout *rollout;
     phorl_policy *policy;
@@ -66,20 +69,12 @@ static void watch(study *s, uint64_t seed, void (*observe)(study *, int, const i
     }
 }
 
-static double spread_of(const phorl_tally *tally)
-{
-    double spread = phorl_tally_sd(tally);
-    return spread > 1e-12 * fabs(tally->mean) ? spread
-           : tally->mean != 0                 ? fabs(tally->mean) / 100
-                                              : 1;
-}
-
 static void scale_roughly(const study *s)
 {
     const phorl_features *features = &s->policy->features;
     for (phorl_feature *f = features->at; f < features->at + features->count; f++) {
         f->centre = f->minus_column < 0 ? s->columns[f->column].mean : 0;
-        f->gain = 1 / spread_of(&s->columns[f->column]);
+        f->gain = 1 / phorl_tally_spread(&s->columns[f->column]);
     }
 }
 
@@ -132,15 +127,17 @@ static void set_objective(const study *s, phorl_objective *objective)
 {
     const phorl_plant *plant = s->policy->plant;
     const phorl_tally *reward = &s->task[PHORL_TASK_REWARD];
-    objective->reward_spread = spread_of(reward);
+    objective->reward_spread = phorl_tally_spread(reward);
     objective->halting_reward = reward->low - objective->reward_spread;
-    objective->prices[PHORL_TASK_STOP] =
+    objective->stop_price =
         HALTED_STEPS * (reward->mean - objective->halting_reward) / objective->reward_spread;
     objective->adjoint_bound = INFINITY;
-    for (int k = PHORL_TASK_STOP; k < plant->task.output_count; k++)
-        objective->widths[k] = 0.15 * spread_of(&s->task[k]);
+    objective->stop_edge = EDGE * phorl_tally_spread(&s->task[PHORL_TASK_STOP]);
+    for (int limit = 0; limit < plant->limit_count; limit++)
+        objective->tariffs[limit].edge =
+            EDGE * phorl_tally_spread(&s->task[PHORL_TASK_LIMITS + limit]);
     PHORL_FOR_SPAN (state, plant->states) {
-        double reach = 1e4 * spread_of(&s->columns[state]);
+        double reach = 1e4 * phorl_tally_spread(&s->columns[state]);
         objective->bounds[2 * state] = s->columns[state].mean - reach;
         objective->bounds[2 * state + 1] = s->columns[state].mean + reach;
     }
@@ -157,8 +154,6 @@ phorl_status phorl_study_operator(phorl_rollout *rollout, uint64_t seed, phorl_p
                PHORL_NEW(arena, phorl_tally, plant->width),
                PHORL_NEW(arena, phorl_tally, outputs),
                {0, width, PHORL_NEW_GRID(arena, float, SAMPLES, width)}};
-    objective->widths = PHORL_NEW(arena, double, outputs);
-    objective->prices = PHORL_NEW(arena, double, outputs);
     objective->bounds = PHORL_NEW(arena, double, 2 * plant->states.count);
     PHORL_CHECK_MEMORY(arena, error);
     watch(&s, seed, tally_step);

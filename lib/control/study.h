@@ -5,7 +5,8 @@
 #include "control/rollout.h"
 
 /* Scales the policy's features, makes the policy a linear imitation of the operator, and fills in
- * all of the objective but its pessimism. Gives the operator's mean reward. */
+ * the objective's scales, with the edges of its limits' tariffs. Gives the operator's mean reward.
+ */
 phorl_status phorl_study_operator(phorl_rollout *rollout, uint64_t seed, phorl_policy *policy,
                                   phorl_objective *objective, double *reward, phorl_arena *arena,
                                   phorl_error *error);

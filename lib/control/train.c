@@ -101,6 +101,7 @@ static phorl_status train(const phorl_model *model, const phorl_log *log,
     phorl_gradient_settings settings;
     PHORL_TRY(phorl_imagination_init(&imagination, model, log, arena, error));
     PHORL_TRY(plan(&imagination, &settings, arena, error));
+    PHORL_TRY(phorl_calibrate_tariffs(model, log, arena, &settings.tariffs, error));
     PHORL_TRY(set_actuators(&imagination, policy, arena, error));
     start_sensors(&imagination, policy);
     json_object_set_new(policy->report, "algo",
@@ -109,7 +110,7 @@ static phorl_status train(const phorl_model *model, const phorl_log *log,
     PHORL_TRY(
         phorl_policy_gradient(&world, model->coefficients, &settings, options, policy, error));
     add_margins(&imagination, policy);
-    return PHORL_OK;
+    return phorl_shape_log(model, log, settings.tariffs, NULL, policy->report, arena, error);
 }
 
 phorl_status phorl_policy_train(const phorl_model *model, const phorl_log *log,

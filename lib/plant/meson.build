@@ -8,6 +8,7 @@ lib_sources += files(
   'read_laws.c',
   'read_names.c',
   'read_process.c',
+  'read_shaping.c',
   'read_values.c',
   'read_variables.c',
   'settings.c',

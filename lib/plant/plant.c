@@ -8,7 +8,7 @@
 
 static phorl_status check_sections(phorl_reader *reader)
 {
-    static const char *const planned[] = {"outputs", "batch", "shaping"};
+    static const char *const planned[] = {"outputs", "batch"};
     for (int i = 0; i < PHORL_COUNT(planned); i++) {
         const phorl_item *section = phorl_item_find(reader->root, planned[i]);
         if (section)
@@ -19,7 +19,7 @@ static phorl_status check_sections(phorl_reader *reader)
         phorl_check_map(reader, reader->root,
                         "name sample_time time_unit states actions inputs setpoints "
                         "parameters learned equations laws limits stop reward tables process log "
-                        "model policy evaluate"));
+                        "model shaping policy evaluate"));
     return phorl_check_map(reader, phorl_item_find(reader->root, "tables"), NULL);
 }
 
@@ -33,25 +33,28 @@ static const char *setting_text(phorl_reader *reader, const phorl_item *entry)
     return text;
 }
 
+phorl_status phorl_read_setting(phorl_reader *reader, const phorl_item *entry,
+                                const phorl_setting *table, void *settings)
+{
+    const char *text = setting_text(reader, entry);
+    PHORL_CHECK_MEMORY(reader->scratch, reader->error);
+    if (entry->kind == PHORL_ITEM_MAP || entry->kind == PHORL_ITEM_EMPTY)
+        return PHORL_MISTAKE(reader, entry->key, "'%s' needs a value", entry->key->text);
+    phorl_status status = phorl_settings_assign(table, settings, entry->key->text, text,
+                                                &reader->plant->arena, reader->error);
+    if (status != PHORL_OK)
+        phorl_item_locate(entry->source ? entry->key : entry, 0, reader->error);
+    return status;
+}
+
 static phorl_status read_settings(phorl_reader *reader, const char *name,
                                   const phorl_setting *table, void *settings)
 {
-    phorl_arena *arena = &reader->plant->arena;
     const phorl_item *section = phorl_item_find(reader->root, name);
     PHORL_TRY(phorl_check_map(reader, section, NULL));
-    PHORL_TRY(phorl_settings_reset(table, settings, arena, reader->error));
-    PHORL_EACH (entry, section) {
-        const char *text = setting_text(reader, entry);
-        PHORL_CHECK_MEMORY(reader->scratch, reader->error);
-        if (entry->kind == PHORL_ITEM_MAP || entry->kind == PHORL_ITEM_EMPTY)
-            return PHORL_MISTAKE(reader, entry->key, "'%s' needs a value", entry->key->text);
-        phorl_status status =
-            phorl_settings_assign(table, settings, entry->key->text, text, arena, reader->error);
-        if (status != PHORL_OK) {
-            phorl_item_locate(entry->source ? entry->key : entry, 0, reader->error);
-            return status;
-        }
-    }
+    PHORL_TRY(phorl_settings_reset(table, settings, &reader->plant->arena, reader->error));
+    PHORL_EACH (entry, section)
+        PHORL_TRY(phorl_read_setting(reader, entry, table, settings));
     return PHORL_OK;
 }
 
@@ -108,6 +111,7 @@ static phorl_status read_plant(phorl_reader *reader)
     PHORL_TRY(phorl_read_variables(reader));
     PHORL_TRY(phorl_read_equations(reader));
     PHORL_TRY(phorl_read_laws(reader));
+    PHORL_TRY(phorl_read_shaping(reader));
     PHORL_TRY(phorl_read_process(reader));
     PHORL_TRY(read_listed_tables(reader));
     PHORL_TRY(read_settings(reader, "log", phorl_log_setting_table, &plant->schema.settings));

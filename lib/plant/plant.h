@@ -95,6 +95,32 @@ typedef struct phorl_laws {
     phorl_formula normals; /* [parts][states] the gradients of those by the next states */
 } phorl_laws;
 
+typedef enum phorl_term_kind {
+    PHORL_TERM_LIMIT,
+    PHORL_TERM_LAW,
+    PHORL_TERM_CONDITION,
+    PHORL_TERM_CALLBACK
+} phorl_term_kind;
+extern const char *const phorl_term_kind_names[];
+
+/* Something that shaping charges for, as the file gives it. */
+typedef struct phorl_term {
+    const char *name;
+    phorl_term_kind kind;
+    int law;                           /* its position, if it is one */
+    phorl_formula excess;              /* [1] positive where it is broken; a callback has none */
+    phorl_term_callback callback;      /* `violations` is NULL until one is bound */
+    double weight, tolerance, typical; /* each may be PHORL_AUTO */
+    double budget;                     /* of a limit: the share of steps that may be outside */
+    bool logged;                       /* it shapes logged rows, and not only rollouts */
+} phorl_term;
+
+/* The limits in their order, the laws without a slope, then those of the `shaping` section. */
+typedef struct phorl_terms {
+    int count, depth; /* the longest lag, which may pass the plant's */
+    phorl_term *at;
+} phorl_terms;
+
 /* A quantity of a process that is drawn at random or given by an expression. */
 typedef struct phorl_source {
     int column;
@@ -156,11 +182,13 @@ struct phorl_plant {
     bool has_reward, logged_reward, has_stop;
     phorl_formula task;
     phorl_laws laws;
+    phorl_terms terms;
 
     phorl_physics callback; /* `step` is NULL unless one is bound */
     pthread_mutex_t *callback_lock;
     phorl_process *process; /* NULL unless this is a benchmark process */
     phorl_model_settings model;
+    phorl_shaping_settings shaping;
     phorl_policy_settings policy;
     phorl_evaluate_settings evaluate;
     phorl_graph graph;
@@ -202,5 +230,8 @@ phorl_status phorl_plant_read(const char *text, const char *name, const char *co
 
 /* The column of the variable with this name, or -1. */
 int phorl_plant_find(const phorl_plant *plant, const char *name);
+
+/* The shaping term with this name, or NULL. */
+phorl_term *phorl_find_term(const phorl_plant *plant, const char *name);
 
 #endif

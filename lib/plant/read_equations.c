@@ -309,11 +309,13 @@ static phorl_status read_task(phorl_reader *reader)
         PHORL_TRY(read_condition(reader, stop, false, &outputs[PHORL_TASK_STOP]));
     PHORL_EACH (entry, limits) {
         const phorl_item *holds = phorl_item_find(entry, "holds");
-        PHORL_TRY(phorl_check_map(reader, entry->kind == PHORL_ITEM_MAP ? entry : NULL, "holds"));
+        PHORL_TRY(
+            phorl_check_map(reader, entry->kind == PHORL_ITEM_MAP ? entry : NULL, "holds budget"));
         PHORL_TRY(phorl_read_text(reader, entry->key, &plant->limit_names[plant->limit_count]));
         PHORL_TRY(read_condition(reader, holds ? holds : entry, true,
                                  &outputs[PHORL_TASK_LIMITS + plant->limit_count++]));
     }
+    reader->limit_excesses = outputs + PHORL_TASK_LIMITS;
     plant->task = phorl_reader_compile(reader, outputs, count);
     return PHORL_OK;
 }

@@ -36,6 +36,7 @@ typedef struct phorl_reader {
     phorl_symbol **buckets; /* the same, by the hash of the name */
     int table_rows;
     bool in_law;
+    const phorl_expr *limit_excesses; /* [limits] */
 } phorl_reader;
 
 /* How far a search through dependencies has come; to meet an entered one again is a cycle. */
@@ -78,7 +79,12 @@ const char *phorl_place_of(phorl_reader *reader, const phorl_item *item);
 phorl_status phorl_read_variables(phorl_reader *reader);
 phorl_status phorl_read_equations(phorl_reader *reader);
 phorl_status phorl_read_laws(phorl_reader *reader);
+phorl_status phorl_read_shaping(phorl_reader *reader);
 phorl_status phorl_read_process(phorl_reader *reader);
+
+/* plant.c */
+phorl_status phorl_read_setting(phorl_reader *reader, const phorl_item *entry,
+                                const phorl_setting *table, void *settings);
 
 /* read_laws.c */
 phorl_status phorl_resolve_slope(phorl_reader *reader, const phorl_mention *mention,

@@ -3,6 +3,7 @@
 #include "optim/dual.h"
 
 #define MODEL(field, type) #field, PHORL_SETTING_##type, offsetof(phorl_model_settings, field)
+#define SHAPING(field, type) #field, PHORL_SETTING_##type, offsetof(phorl_shaping_settings, field)
 #define POLICY(field, type) #field, PHORL_SETTING_##type, offsetof(phorl_policy_settings, field)
 #define EVALUATE(field, type) #field, PHORL_SETTING_##type, offsetof(phorl_evaluate_settings, field)
 
@@ -23,6 +24,19 @@ const phorl_setting phorl_model_setting_table[] = {
      .choices = phorl_dual_method_names},
     {MODEL(penalty, NUMBER), "auto", "the fixed or first weight on a law's scaled violation",
      .low = 1e-9, .high = 1e9},
+    {0},
+};
+
+static const char *const limit_modes[] = {"priced", "fixed", NULL};
+static const char *const reward_scales[] = {"spread", "mean", NULL};
+
+const phorl_setting phorl_shaping_setting_table[] = {
+    {SHAPING(limits, CHOICE), "priced", "a limit's weight is priced to meet its budget, or fixed",
+     .choices = limit_modes},
+    {SHAPING(scale, CHOICE), "spread", "weights follow the reward's spread, or its mean size",
+     .choices = reward_scales},
+    {SHAPING(cost, NUMBER), "auto", "of a typical violation: 1 spread, or 0.3 of the mean",
+     .low = 0, .high = 1e9},
     {0},
 };
 

@@ -1,5 +1,5 @@
-/* The plant file's `model`, `policy` and `evaluate` sections. settings.c says what each field
- * means. */
+/* The plant file's `model`, `shaping`, `policy` and `evaluate` sections. settings.c says what each
+ * field means. */
 #ifndef PHORL_PLANT_SETTINGS_H
 #define PHORL_PLANT_SETTINGS_H
 
@@ -12,6 +12,14 @@ typedef struct phorl_model_settings {
     phorl_widths hidden;
     double rate, decay, held_out, penalty;
 } phorl_model_settings;
+
+enum { PHORL_PRICED, PHORL_FIXED };
+enum { PHORL_BY_SPREAD, PHORL_BY_MEAN };
+
+typedef struct phorl_shaping_settings {
+    int limits, scale;
+    double cost;
+} phorl_shaping_settings;
 
 typedef enum phorl_algorithm { PHORL_MOPO, PHORL_MOREL } phorl_algorithm;
 
@@ -26,7 +34,7 @@ typedef struct phorl_evaluate_settings {
 } phorl_evaluate_settings;
 
 extern const phorl_setting phorl_model_setting_table[], phorl_policy_setting_table[],
-    phorl_evaluate_setting_table[];
+    phorl_evaluate_setting_table[], phorl_shaping_setting_table[];
 extern const char *const phorl_algorithm_names[];
 
 #endif

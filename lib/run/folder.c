@@ -229,9 +229,11 @@ phorl_status phorl_run_save(const phorl_run *run, const char *folder, bool repla
 static phorl_status check_overrides(const char *const *overrides, phorl_error *error)
 {
     for (; overrides && *overrides; overrides++)
-        if (strncmp(*overrides, "policy.", 7) != 0 && strncmp(*overrides, "log.", 4) != 0)
-            return PHORL_REFUSE(error, "--set %s: a fitted run takes only policy and log settings",
-                                *overrides);
+        if (strncmp(*overrides, "policy.", 7) != 0 && strncmp(*overrides, "log.", 4) != 0 &&
+            strncmp(*overrides, "shaping.", 8) != 0)
+            return PHORL_REFUSE(
+                error, "--set %s: a fitted run takes only policy, shaping and log settings",
+                *overrides);
     return PHORL_OK;
 }
 

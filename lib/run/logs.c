@@ -3,6 +3,7 @@
 
 #include "base/json.h"
 #include "base/text.h"
+#include "control/shaping.h"
 #include "model/survey.h"
 #include "plant/evaluator.h"
 
@@ -69,14 +70,26 @@ typedef struct dataset {
     phorl_arena arena;
     bool *trips; /* [rows] */
     size_t trip_count;
+    double *shaped; /* [rows] NULL unless the rewards are shaped */
+    json_t *report; /* with the audit of that */
 } dataset;
+
+static bool reads(const dataset *d, int column)
+{
+    const phorl_terms *terms = &d->plant->terms;
+    for (int k = 0; k < terms->count && d->shaped; k++)
+        if (terms->at[k].kind == PHORL_TERM_CALLBACK ||
+            phorl_formula_reads(&terms->at[k].excess, column))
+            return true;
+    return phorl_formula_reads(&d->plant->task, column);
+}
 
 static phorl_status estimate_for_task(dataset *d, phorl_error *error)
 {
     const phorl_plant *plant = d->plant;
     PHORL_TRY(phorl_model_create(plant, &d->model, error));
     for (int h = 0; h < plant->hidden_count; h++)
-        if (phorl_formula_reads(&plant->task, plant->hidden[h]))
+        if (reads(d, plant->hidden[h]))
             return phorl_model_settle(d->model, d->log, 0, error);
     return PHORL_OK;
 }
@@ -137,32 +150,107 @@ static phorl_status cut_at_trips(dataset *d, phorl_error *error)
     return PHORL_OK;
 }
 
-static phorl_status write_dataset(dataset *d, const phorl_log *log, const char *path,
-                                  phorl_error *error)
+static phorl_status apply_shaping(dataset *d, phorl_error *error)
 {
+    const phorl_log *log = d->log;
+    phorl_tariff *tariffs = NULL;
+    for (size_t row = 0; row < log->rows; row++)
+        d->shaped[row] = NAN;
+    for (const phorl_segment *s = log->segments; s < log->segments + log->segment_count; s++)
+        for (size_t row = s->first; row + 1 < s->first + s->rows; row++)
+            d->shaped[row] = phorl_log_row(log, row)[d->plant->reward];
+    PHORL_TRY(phorl_calibrate_tariffs(d->model, log, &d->arena, &tariffs, error));
+    PHORL_TRY(phorl_shape_log(d->model, log, tariffs, d->shaped, d->report, &d->arena, error));
+    for (size_t row = 0; row < log->rows; row++)
+        if (!isnan(d->shaped[row]))
+            phorl_log_row(log, row)[d->plant->reward] = d->shaped[row];
+    return PHORL_OK;
+}
+
+static phorl_status make_dataset(dataset *d, const phorl_log *log, phorl_error *error)
+{
+    /* A process's log has its true rewards and trips already. */
+    bool rewarded = log->present[d->plant->reward] && !d->plant->logged_reward;
     PHORL_TRY(phorl_log_copy(log, &d->log, error));
     phorl_fill_setpoints(d->plant, d->log);
-    /* A process's log has its true rewards and trips already. */
-    if (!log->present[d->plant->reward] || d->plant->logged_reward) {
+    if (!rewarded || d->shaped)
         PHORL_TRY(estimate_for_task(d, error));
+    if (!rewarded)
         PHORL_TRY(apply_task(d, error));
+    return d->shaped ? apply_shaping(d, error) : PHORL_OK;
+}
+
+static bool is_csv(const char *path)
+{
+    const char *extension = strrchr(path, '.');
+    return extension && strcasecmp(extension, ".csv") == 0;
+}
+
+static phorl_status write_dataset(dataset *d, const char *path, phorl_error *error)
+{
+    if (is_csv(path))
+        return phorl_log_write_csv(&d->plant->schema, d->log, path, error);
+    if (d->trips)
         PHORL_TRY(cut_at_trips(d, error));
-    }
     return phorl_log_write_hdf5(&d->plant->schema, d->log, path, error);
+}
+
+static void free_dataset(dataset *d)
+{
+    json_decref(d->report);
+    phorl_model_destroy(d->model);
+    phorl_log_destroy(d->log);
+    phorl_arena_free(&d->arena);
 }
 
 phorl_status phorl_log_write(const phorl_plant *plant, const phorl_log *log, const char *path,
                              phorl_error *error)
 {
     PHORL_TRY(phorl_check_log(plant, log, error));
-    const char *extension = strrchr(path, '.');
-    if (extension && strcasecmp(extension, ".csv") == 0)
+    if (is_csv(path))
         return phorl_log_write_csv(&plant->schema, log, path, error);
     dataset d = {.plant = plant};
-    phorl_status status = write_dataset(&d, log, path, error);
-    phorl_model_destroy(d.model);
-    phorl_log_destroy(d.log);
-    phorl_arena_free(&d.arena);
+    phorl_status status = make_dataset(&d, log, error);
+    if (status == PHORL_OK)
+        status = write_dataset(&d, path, error);
+    free_dataset(&d);
+    return status;
+}
+
+static phorl_status shape_dataset(dataset *d, const phorl_log *log, const char *path,
+                                  char **summary, phorl_error *error)
+{
+    if (summary)
+        *summary = NULL;
+    PHORL_CHECK_MEMORY(&d->arena, error);
+    PHORL_TRY(phorl_check_log(d->plant, log, error));
+    if (!d->plant->has_reward)
+        return PHORL_REFUSE(error, "shaping needs a `reward` in the plant file");
+    d->report = phorl_log_report(log);
+    PHORL_TRY(make_dataset(d, log, error));
+    if (path)
+        PHORL_TRY(write_dataset(d, path, error));
+    if (summary && !(*summary = phorl_json_text(d->report)))
+        return PHORL_OUT_OF_MEMORY(error);
+    return PHORL_OK;
+}
+
+phorl_status phorl_log_shape(const phorl_plant *plant, const phorl_log *log, double *rewards,
+                             char **summary, phorl_error *error)
+{
+    dataset d = {.plant = plant, .shaped = rewards};
+    phorl_status status = shape_dataset(&d, log, NULL, summary, error);
+    free_dataset(&d);
+    return status;
+}
+
+phorl_status phorl_log_write_shaped(const phorl_plant *plant, const phorl_log *log,
+                                    const char *path, char **summary, phorl_error *error)
+{
+    dataset d = {.plant = plant};
+    d.shaped = PHORL_NEW(&d.arena, double, log->rows);
+    phorl_status status = shape_dataset(&d, log, path, summary, error);
+    free_dataset(&d);
     return status;
 }
 

@@ -91,6 +91,8 @@ static phorl_status fit(phorl_run *run, const phorl_plant *plant, const phorl_lo
                         const phorl_log *test, const phorl_options *options, phorl_error *error)
 {
     PHORL_TRY(keep_places(run, plant, error));
+    for (int term = 0; term < plant->terms.count; term++)
+        run->plant->terms.at[term].callback = plant->terms.at[term].callback;
     PHORL_TRY(phorl_check_log(plant, log, error));
     PHORL_TRY(phorl_log_copy(log, &run->log, error));
     phorl_fill_setpoints(plant, run->log);
@@ -189,6 +191,12 @@ phorl_status phorl_controller_create(const phorl_run *run, phorl_controller **co
     *controller = NULL;
     PHORL_TRY(check_trained(run, error));
     return phorl_controller_open(run->model, run->policy, controller, error);
+}
+
+phorl_status phorl_run_bind_term(phorl_run *run, const char *name,
+                                 const phorl_term_callback *callback, phorl_error *error)
+{
+    return phorl_plant_bind_term(run->plant, name, callback, error);
 }
 
 const phorl_plant *phorl_run_plant(const phorl_run *run)

@@ -1,5 +1,6 @@
 suites += {
   'controller': files('controller.c'),
   'rollout': files('rollout.c'),
+  'shaping': files('shaping.c'),
   'train': files('train.c'),
 }

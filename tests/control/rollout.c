@@ -30,12 +30,16 @@ static bench *bench_for(const phorl_run *run)
     b->policy = run->policy;
     b->rollout =
         phorl_rollout_create(&b->world, b->policy, run->model->coefficients, HORIZON, &test_arena);
-    b->outcome.violations = PHORL_NEW(&test_arena, double, run->plant->limit_count);
+    b->outcome = phorl_outcome_create(run->plant, &test_arena);
+    ASSERT_OK(phorl_calibrate_tariffs(run->model, run->log, &test_arena, &b->objective.tariffs,
+                                      &test_error));
     ASSERT_OK(phorl_study_operator(&b->rollout, 1, b->policy, &b->objective, &reward, &test_arena,
                                    &test_error));
-    for (int k = PHORL_TASK_STOP; k < run->plant->task.output_count; k++) {
-        b->objective.widths[k] = 0.4;
-        b->objective.prices[k] = 1.5 * k;
+    b->objective.stop_edge = 0.4;
+    b->objective.stop_price = 1.5;
+    for (int limit = 0; limit < run->plant->limit_count; limit++) {
+        b->objective.tariffs[limit].edge = 0.4;
+        b->objective.tariffs[limit].weight = 7.5 * b->objective.reward_spread;
     }
     phorl_random random = phorl_random_stream(1, "weights", 0);
     phorl_net_randomise_f32(&b->policy->net, b->policy->weights, 0.5, &random);
@@ -104,7 +108,7 @@ START_TEST(under_morel_near_its_threshold)
 {
     bench *b = mixer_bench(MIXER_PLANT);
     b->objective.reward_spread *= 1e4; /* so that the barrier is most of the cost */
-    memset(b->objective.prices, 0, sizeof(double) * (size_t)b->world.plant->task.output_count);
+    b->objective.stop_price = b->objective.tariffs->weight = 0;
     double plain = cost(b, NULL);
     b->objective.pessimism = (phorl_pessimism){PHORL_MOREL, .strength = 1, .threshold = 1e-3};
     for (cost(b, NULL); b->outcome.halted > 0; cost(b, NULL))
@@ -125,9 +129,23 @@ START_TEST(when_some_episodes_trip)
 }
 END_TEST
 
+/* The term looks further back than the model and the policy do, and is broken at every step. */
+START_TEST(with_a_shaping_term)
+{
+    bench *b = mixer_bench(TEXT("%sshaping:\n  terms:\n    far:\n      weight: 3\n"
+                                "      holds: next(y) * x[-5] + u[-4]^2 <= -9\n",
+                                MIXER_PLANT));
+    check_gradient(b);
+    double shaped = cost(b, NULL);
+    b->objective.tariffs[1].weight = 0;
+    ck_assert_double_gt(shaped, 2 * cost(b, NULL));
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, under_mopo_with_a_written_or_a_logged_reward, 0, 2);
     tcase_add_test(tests, under_morel_near_its_threshold);
+    tcase_add_test(tests, with_a_shaping_term);
     tcase_add_test(tests, when_some_episodes_trip);
 }

@@ -76,6 +76,21 @@ typedef struct phorl_physics {
 PHORL_API phorl_status phorl_plant_bind(phorl_plant *plant, const phorl_physics *physics,
                                         phorl_error *error);
 
+/* A term of the shaped reward, in C. */
+typedef struct phorl_term_callback {
+    /* For the transitions from the batch's points to next [count][states], writes violations
+     * [count]: positive where the term is broken. Its gradient comes from finite differences. */
+    void (*violations)(void *context, const phorl_physics_batch *batch, const double *next,
+                       double *violations);
+    void *context;
+    bool thread_safe; /* otherwise a plant or a run makes one call at a time */
+} phorl_term_callback;
+
+/* The plant file declares the term in `shaping.terms`, as `name: {callback: true}`. */
+PHORL_API phorl_status phorl_plant_bind_term(phorl_plant *plant, const char *name,
+                                             const phorl_term_callback *callback,
+                                             phorl_error *error);
+
 /* ---- Logs ---- */
 
 typedef struct phorl_log phorl_log;
@@ -98,6 +113,15 @@ PHORL_API phorl_status phorl_log_collect(const phorl_plant *process, size_t rows
 /* CSV if the path ends in ".csv", and otherwise HDF5 in D4RL's flat layout. */
 PHORL_API phorl_status phorl_log_write(const phorl_plant *plant, const phorl_log *log,
                                        const char *path, phorl_error *error);
+
+/* Writes each row's shaped reward to rewards [rows], with NaN where no transition starts. Unless
+ * `summary` is NULL it gets JSON: the log's summary, with an audit of the terms. */
+PHORL_API phorl_status phorl_log_shape(const phorl_plant *plant, const phorl_log *log,
+                                       double *rewards, char **summary, phorl_error *error);
+
+/* As phorl_log_write, with the rewards and the summary of phorl_log_shape. */
+PHORL_API phorl_status phorl_log_write_shaped(const phorl_plant *plant, const phorl_log *log,
+                                              const char *path, char **summary, phorl_error *error);
 
 PHORL_API size_t phorl_log_rows(const phorl_log *log);
 
@@ -144,11 +168,15 @@ PHORL_API phorl_status phorl_run_evaluate(const phorl_run *run, const phorl_plan
 PHORL_API phorl_status phorl_run_save(const phorl_run *run, const char *folder, bool replace,
                                       phorl_error *error);
 
-/* Overrides may change the `policy` and `log` settings. `physics` is needed if, and only if, the
- * run was fitted with physics in C. */
+/* Overrides may change the `policy`, `shaping` and `log` settings. `physics` is needed if, and only
+ * if, the run was fitted with physics in C. */
 PHORL_API phorl_status phorl_run_open(const char *folder, const char *const *overrides,
                                       const phorl_physics *physics, phorl_run **run,
                                       phorl_error *error);
+
+/* A fit keeps the terms that were bound to its plant; an opened run needs them again to train. */
+PHORL_API phorl_status phorl_run_bind_term(phorl_run *run, const char *name,
+                                           const phorl_term_callback *callback, phorl_error *error);
 
 PHORL_API const phorl_plant *phorl_run_plant(const phorl_run *run);
 
