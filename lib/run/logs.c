@@ -238,7 +238,8 @@ static phorl_status shape_dataset(dataset *d, const phorl_log *log, const char *
 phorl_status phorl_log_shape(const phorl_plant *plant, const phorl_log *log, double *rewards,
                              char **summary, phorl_error *error)
 {
-    dataset d = {.plant = plant, .shaped = rewards};
+    dataset d = {.plant = plant};
+    d.shaped = rewards;
     phorl_status status = shape_dataset(&d, log, NULL, summary, error);
     free_dataset(&d);
     return status;
