@@ -62,7 +62,7 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=3, help="how many (3)")
     seeds = parser.parse_args().seeds
     study(
-        "reactor",
+        "exotherm",
         seeds,
         {
             "Shaping off": ["shaping.terms.hot.weight=0"],

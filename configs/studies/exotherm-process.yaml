@@ -1,5 +1,5 @@
 # An exothermic reactor that earns more the hotter it runs, so its profit lies on its limit.
-name: reactor
+name: exotherm
 sample_time: 1 min
 states: [T, c]
 actions:

@@ -1,5 +1,5 @@
-# The engineer's view of reactor-process.yaml: kinetics that ignore temperature, and no dead time.
-name: reactor
+# The engineer's view of exotherm-process.yaml: kinetics that ignore temperature, and no dead time.
+name: exotherm
 sample_time: 1 min
 states: [T, c]
 actions:
