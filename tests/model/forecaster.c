@@ -80,7 +80,7 @@ static void nudge(double *lanes, double step)
 /* Returns the largest slope. */
 static double compare_column(bench *b, const phorl_track *adjoint, int time, int column)
 {
-    static const double step = 6e-4;
+    static const double step = 4e-4;
     double *lanes = phorl_track_at(&b->track, time, column), slopes[PHORL_TILE] = {0}, largest = 0;
     nudge(lanes, step);
     add_value(b, 0.5 / step, slopes);
