@@ -6,8 +6,8 @@
 #include "model/forecaster.h"
 #include "model/survey.h"
 
-/* A variable's declared range; or else the log's, three times as wide and stretched to its limits.
- * Either stays within the bounds that the laws set. */
+/* A variable's declared range; or else the log's, three times as wide, and stretched to its limits
+ * and, both ways, as far as a nearby bound. Either stays within the bounds that the laws set. */
 void phorl_envelope_of(const phorl_quantity *quantity, const phorl_profile *profile, double *low,
                        double *high);
 
@@ -22,6 +22,9 @@ typedef struct phorl_collocation {
 /* Fills one lane up to time 0. A point depends only on the key and its index. */
 void phorl_collocation_load(const phorl_collocation *points, size_t index, bool outside,
                             const phorl_track *track, int lane);
+
+/* In spreads of the variable. */
+#define PHORL_NUDGE 0.05
 
 /* One thread's means of evaluating the laws. A step is taken from each point as it is, called
  * variant 0, and after a nudge in each direction d of a slope, called variant d + 1. */

@@ -37,6 +37,7 @@ phorl_forecaster phorl_forecaster_create(const phorl_model *model, phorl_arena *
         .disagreement = TILES(arena, double, 1),
         .residual_adjoint = TILES(arena, double, model->targets),
         .direct = TILES(arena, float, model->targets),
+        .correction_seed = TILES(arena, float, 2 * model->targets),
         .seed = TILES(arena, float, 2 * model->targets),
         .pulled = TILES(arena, float, model->features.count),
         .scratch = PHORL_NEW(arena, float, PHORL_MAX(scratch, model->linear.memory_count)),
@@ -47,7 +48,8 @@ phorl_forecaster phorl_forecaster_create(const phorl_model *model, phorl_arena *
         forecaster.opinions[member] = (phorl_opinion){
             PHORL_NEW(arena, float, model->net.memory_count),
             PHORL_NEW(arena, float, model->corrector.memory_count),
-            TILES(arena, float, 2 * model->targets), TILES(arena, double, model->targets)};
+            TILES(arena, float, 2 * model->targets), TILES(arena, float, 2 * model->targets),
+            TILES(arena, double, model->targets)};
     return forecaster;
 }
 
@@ -74,18 +76,21 @@ static void look(const phorl_model *model, phorl_viewpoint *view, const double *
             squares[lane] > 0 ? expf(-squares[lane] / (2 * FADE_WIDTH * FADE_WIDTH)) : 1;
 }
 
+/* Adds the corrector's outputs to the linear map's. */
 static void correct(phorl_forecaster *forecaster, int member, bool remember)
 {
     const phorl_model *model = forecaster->model;
+    const phorl_viewpoint *view = phorl_viewpoint_of(forecaster, member);
     const phorl_opinion *opinion = &forecaster->opinions[member];
-    (remember ? phorl_net_forward_f32
-              : phorl_net_infer_f32)(&model->corrector, phorl_member_corrector(model, member),
-                                     phorl_viewpoint_of(forecaster, member)->features,
-                                     opinion->corrector_memory, forecaster->direct);
-    for (int target = 0, at = 0; target < model->corrector.outputs; target++) {
-        double unit = phorl_correction_unit(model, target);
-        for (int lane = 0; lane < PHORL_TILE; lane++, at++)
-            opinion->residual[at] += unit * forecaster->direct[at];
+    (remember ? phorl_net_forward_f32 : phorl_net_infer_f32)(
+        &model->corrector, phorl_member_corrector(model, member), view->features,
+        opinion->corrector_memory, opinion->correction);
+    int half = model->corrector.outputs / 2 * PHORL_TILE;
+    for (int first = 0; first < half; first += PHORL_TILE) {
+        const float *near = opinion->correction + first, *far = near + half;
+        float *restrict sum = forecaster->direct + first;
+        for (int lane = 0; lane < PHORL_TILE; lane++)
+            sum[lane] += near[lane] + (1 - view->gate[lane]) * far[lane];
     }
 }
 
@@ -99,6 +104,8 @@ static void opine(phorl_forecaster *forecaster, int member, bool remember)
                                      opinion->memory, opinion->output);
     phorl_net_infer_f32(&model->linear, phorl_member_linear(model, member), view->features,
                         forecaster->scratch, forecaster->direct);
+    if (model->corrected)
+        correct(forecaster, member, remember);
     for (int target = 0, at = 0; target < model->targets; target++, at += PHORL_TILE) {
         float offset = phorl_member_offsets(model, member)[target];
         double centre = model->centre[target], scale = model->scale[target];
@@ -108,8 +115,6 @@ static void opine(phorl_forecaster *forecaster, int member, bool remember)
             residual[lane] = centre + scale * (direct[lane] + offset +
                                                view->gate[lane] * (output[lane] - offset));
     }
-    if (model->corrected)
-        correct(forecaster, member, remember);
 }
 
 static void add_to_targets(const phorl_model *model, const double *values, double *now)
@@ -251,6 +256,25 @@ static void pull(phorl_forecaster *forecaster, const phorl_net *net, const float
         sum[i] += forecaster->pulled[i];
 }
 
+static void correct_adjoint(phorl_forecaster *forecaster, int member)
+{
+    const phorl_model *model = forecaster->model;
+    phorl_viewpoint *view = phorl_viewpoint_of(forecaster, member);
+    const phorl_opinion *opinion = &forecaster->opinions[member];
+    int half = model->corrector.outputs / 2 * PHORL_TILE;
+    for (int first = 0; first < half; first += PHORL_TILE) {
+        float *restrict near = forecaster->correction_seed + first, *restrict gate_adjoint =
+                                                                        view->gate_adjoint;
+        for (int lane = 0; lane < PHORL_TILE; lane++) {
+            near[lane] = forecaster->direct[first + lane];
+            near[half + lane] = near[lane] * (1 - view->gate[lane]);
+            gate_adjoint[lane] -= near[lane] * opinion->correction[half + first + lane];
+        }
+    }
+    pull(forecaster, &model->corrector, phorl_member_corrector(model, member),
+         opinion->corrector_memory, forecaster->correction_seed, view);
+}
+
 static void opine_adjoint(phorl_forecaster *forecaster, int member)
 {
     const phorl_model *model = forecaster->model;
@@ -271,15 +295,8 @@ static void opine_adjoint(phorl_forecaster *forecaster, int member)
          forecaster->seed, view);
     pull(forecaster, &model->linear, phorl_member_linear(model, member), opinion->memory,
          forecaster->direct, view);
-    if (!model->corrected)
-        return;
-    for (int target = 0, at = 0; target < model->corrector.outputs; target++) {
-        double unit = phorl_correction_unit(model, target);
-        for (int lane = 0; lane < PHORL_TILE; lane++, at++)
-            forecaster->direct[at] = (float)(unit * forecaster->residual_adjoint[at]);
-    }
-    pull(forecaster, &model->corrector, phorl_member_corrector(model, member),
-         opinion->corrector_memory, forecaster->direct, view);
+    if (model->corrected)
+        correct_adjoint(forecaster, member);
 }
 
 /* Leaves the viewpoint's own adjoints at zero, ready for the next step. */
