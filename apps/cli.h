@@ -84,4 +84,8 @@ void show_fit(const json_t *fit);
 void show_training(const json_t *train);
 void show_evaluation(const json_t *evaluation);
 
+/* show_diagnosis.c. The brief form takes NULL for a fit that has no diagnosis. */
+void show_diagnosis(const json_t *diagnosis);
+void show_diagnosis_briefly(const json_t *diagnosis);
+
 #endif

@@ -2,6 +2,7 @@
 
 #include "run/run.h"
 
+#include <string.h>
 #include <sys/stat.h>
 
 static phorl_status load_plant(session *s, const char *path)
@@ -26,9 +27,16 @@ static const json_t *parse(session *s, char *text)
     return s->report;
 }
 
+static void show_diagnosed_fit(const json_t *fit)
+{
+    show_fit(fit);
+    show_diagnosis_briefly(json_object_get(fit, "diagnosis"));
+}
+
 static void show_run(const json_t *summary)
 {
     show_fit(json_object_get(summary, "fit"));
+    show_diagnosis_briefly(json_object_get(summary, "diagnosis"));
     show_training(json_object_get(summary, "train"));
 }
 
@@ -48,6 +56,9 @@ static phorl_status finish_run(session *s, const char *folder, const char *part,
 {
     PHORL_TRY(phorl_run_save(s->run, folder, s->force, &s->error));
     const json_t *summary = parse(s, phorl_run_summary(s->run));
+    if (part && strcmp(part, "fit") == 0)
+        json_object_set(json_object_get(summary, part), "diagnosis",
+                        json_object_get(summary, "diagnosis"));
     PHORL_TRY(present(s, part ? json_object_get(summary, part) : summary, show));
     if (!s->json)
         printf("Saved in %s\n", folder);
@@ -75,7 +86,16 @@ static phorl_status run_run(session *s)
 static phorl_status run_fit(session *s)
 {
     PHORL_TRY(fit(s, false));
-    return finish_run(s, s->output, "fit", show_fit);
+    return finish_run(s, s->output, "fit", show_diagnosed_fit);
+}
+
+static phorl_status run_diagnose(session *s)
+{
+    char *summary = NULL;
+    PHORL_TRY(load_plant(s, s->operands.at[0]));
+    PHORL_TRY(read_logs(s));
+    PHORL_TRY(phorl_diagnose(s->plant, s->log, s->test, &s->options, &summary, &s->error));
+    return present(s, parse(s, summary), show_diagnosis);
 }
 
 static phorl_status run_train(session *s)
@@ -129,6 +149,8 @@ const command commands[] = {
     {"run", "PLANT LOG... -o RUN", "fit a model and train a controller",
      "phorl run configs/coating.yaml datasets/coating.csv -o runs/coating", 2, true,
      TAKES_OUTPUT | TAKES_TEST | TAKES_ALGO, run_run},
+    {"diagnose", "PLANT LOG...", "say what the physics explains, and what the log can teach",
+     "phorl diagnose configs/coating.yaml datasets/coating.csv", 2, true, TAKES_TEST, run_diagnose},
     {"fit", "PLANT LOG... -o RUN", "fit the hybrid ensemble",
      "phorl fit configs/coating.yaml datasets/coating.csv -o runs/coating", 2, true,
      TAKES_OUTPUT | TAKES_TEST, run_fit},

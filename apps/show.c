@@ -1,9 +1,5 @@
 /* Reports for people. They are made from the JSON, so the two cannot disagree. */
-#include "cli.h"
-
-#include <string.h>
-
-#define EACH_MEMBER(object, key, value) json_object_foreach((json_t *)(object), key, value)
+#include "show.h"
 
 phorl_status print_json(session *s, const json_t *report)
 {
@@ -15,33 +11,7 @@ phorl_status print_json(session *s, const json_t *report)
     return PHORL_OK;
 }
 
-static double number(const json_t *object, const char *key)
-{
-    const json_t *value = json_object_get(object, key);
-    return json_is_number(value) ? json_number_value(value) : NAN;
-}
-
-static const char *text(const json_t *object, const char *key)
-{
-    const char *value = json_string_value(json_object_get(object, key));
-    return value ? value : "";
-}
-
-static const char *plural(double count)
-{
-    return count == 1 ? "" : "s";
-}
-
-static int widest_key(const json_t *object, int least)
-{
-    const char *key;
-    const json_t *value;
-    EACH_MEMBER (object, key, value)
-        least = PHORL_MAX(least, (int)strlen(key));
-    return least;
-}
-
-static void show_notes(const json_t *report)
+void show_notes(const json_t *report)
 {
     const json_t *notes = json_object_get(report, "notes");
     for (size_t i = 0; i < json_array_size(notes); i++)
@@ -90,16 +60,28 @@ static void show_errors(const json_t *states, const char *title)
     putchar('\n');
 }
 
-static void show_parameters(const json_t *parameters)
+void show_partners(const json_t *entry, const char *lead)
+{
+    const json_t *partners = json_object_get(entry, "partners");
+    for (size_t i = 0; i < json_array_size(partners); i++)
+        printf(" %s %s", i ? "and" : lead, json_string_value(json_array_get(partners, i)));
+}
+
+void show_parameters(const json_t *parameters)
 {
     int width = widest_key(parameters, 14);
     if (parameters)
         printf("\n  %-*s %10s   %s\n", width, "Parameter", "value", "95% interval");
     const char *name;
     const json_t *parameter;
-    EACH_MEMBER (parameters, name, parameter)
-        printf("  %-*s %10.5g   %.4g to %.4g\n", width, name, number(parameter, "value"),
+    EACH_MEMBER (parameters, name, parameter) {
+        printf("  %-*s %10.5g   %.4g to %.4g", width, name, number(parameter, "value"),
                number(parameter, "low"), number(parameter, "high"));
+        if (json_is_false(json_object_get(parameter, "identifiable")))
+            fputs("; the log cannot identify it", stdout);
+        show_partners(parameter, "apart from");
+        putchar('\n');
+    }
 }
 
 static void show_laws(const json_t *laws)

@@ -11,6 +11,7 @@
 #include "model/observer.h"
 
 #include <gsl/gsl_blas.h>
+#include <gsl/gsl_cdf.h>
 #include <gsl/gsl_linalg.h>
 #include <gsl/gsl_multifit_nlinear.h>
 
@@ -24,6 +25,7 @@ typedef struct unknown {
     role role;
     int index;
     double anchor, unit;
+    const char *name; /* of its parameter or learned term; NULL for the observer's */
 } unknown;
 
 static const double firmness[] = {
@@ -44,8 +46,10 @@ typedef struct problem {
     double *row_weights;    /* [rows] */
     int physical, count;    /* the unknowns inside the physics come first */
     unknown *unknowns;
-    double *point;     /* [count] the solution so far */
-    double *deviation; /* [count] its standard errors */
+    double *point; /* [count] the solution so far */
+    double
+        *covariance; /* [free_count][free_count] of the best fit, if its errors are independent */
+    double *reach;   /* [parameters] half of each one's 95% interval */
     int first_free, free_count;
     bool filtering; /* otherwise measurements are trusted fully */
     int worker_count;
@@ -244,22 +248,44 @@ static void descend(gsl_multifit_nlinear_workspace *solver, int iterations)
     }
 }
 
-static void find_deviations(problem *p, const gsl_matrix *jacobian, double *covariance)
+/* The same half-width from how far each stretch of the log pulls on a parameter. This one holds
+ * when the errors are correlated in time, or larger in some places than in others. */
+static double reach_by_stretches(const problem *p, const gsl_multifit_nlinear_workspace *solver,
+                                 int parameter)
 {
-    size_t count = jacobian->size2;
-    gsl_matrix_view view = gsl_matrix_view_array(covariance, count, count);
-    gsl_blas_dsyrk(CblasLower, CblasTrans, 1, jacobian, 0, &view.matrix);
-    bool inverted = gsl_linalg_cholesky_decomp1(&view.matrix) == GSL_SUCCESS &&
-                    gsl_linalg_cholesky_invert(&view.matrix) == GSL_SUCCESS;
-    for (size_t i = 0; i < count; i++)
-        p->deviation[i] = inverted ? sqrt(covariance[i * count + i]) : INFINITY;
+    size_t stretches = PHORL_MIN(PHORL_MAX(p->rows / 32, 4), 24), count = (size_t)p->free_count;
+    gsl_vector_view row = gsl_vector_view_array(p->covariance + (size_t)parameter * count, count);
+    phorl_tally pulls = {0};
+    for (size_t stretch = 1, i = 0; stretch <= stretches; stretch++) {
+        double pull = 0, leverage = 0;
+        for (; i < p->rows * stretch / stretches * (size_t)p->measured; i++) {
+            gsl_vector_view slopes = gsl_matrix_row(solver->J, i);
+            gsl_blas_ddot(&row.vector, &slopes.vector, &leverage);
+            pull += leverage * gsl_vector_get(solver->f, i);
+        }
+        phorl_tally_add(&pulls, pull);
+    }
+    return gsl_cdf_tdist_Pinv(0.975, pulls.count - 1) * phorl_tally_sd(&pulls) * sqrt(pulls.count);
 }
 
-static phorl_status solve(problem *p, int iterations, phorl_arena *arena)
+static void find_reaches(problem *p, const gsl_multifit_nlinear_workspace *solver)
 {
     size_t count = (size_t)p->free_count;
-    double *covariance = PHORL_NEW_GRID(arena, double, count, count);
-    PHORL_CHECK_MEMORY(arena, p->fitting->error);
+    gsl_matrix_view view = gsl_matrix_view_array(p->covariance, count, count);
+    gsl_blas_dsyrk(CblasLower, CblasTrans, 1, solver->J, 0, &view.matrix);
+    bool inverted = gsl_linalg_cholesky_decomp1(&view.matrix) == GSL_SUCCESS &&
+                    gsl_linalg_cholesky_invert(&view.matrix) == GSL_SUCCESS;
+    if (!inverted)
+        gsl_matrix_set_identity(&view.matrix);
+    for (int i = 0; i < p->plant->parameter_count; i++)
+        p->reach[i] = inverted ? fmax(1.96 * sqrt(p->covariance[i * p->free_count + i]),
+                                      reach_by_stretches(p, solver, i))
+                               : INFINITY;
+}
+
+static phorl_status solve(problem *p, int iterations)
+{
+    size_t count = (size_t)p->free_count;
     gsl_multifit_nlinear_parameters choices = gsl_multifit_nlinear_default_parameters();
     choices.scale = gsl_multifit_nlinear_scale_levenberg;
     choices.solver = gsl_multifit_nlinear_solver_mcholesky;
@@ -274,7 +300,7 @@ static phorl_status solve(problem *p, int iterations, phorl_arena *arena)
     gsl_multifit_nlinear_init(&start.vector, &functions, solver);
     descend(solver, iterations);
     if (p->first_free < p->plant->parameter_count)
-        find_deviations(p, solver->J, covariance);
+        find_reaches(p, solver);
     gsl_multifit_nlinear_free(solver);
     return PHORL_OK;
 }
@@ -289,7 +315,7 @@ static phorl_status improve(problem *p, int set, int iterations, double *shrinka
     if (status == PHORL_OK) {
         if (set == 0)
             measure_spreads(p);
-        status = solve(p, iterations, &arena);
+        status = solve(p, iterations);
     }
     if (status == PHORL_OK) {
         move_to(p, p->workers, p->point + p->first_free);
@@ -341,25 +367,25 @@ static void list_unknowns(problem *p)
     const double *coefficients = p->fitting->model->coefficients;
     for (int i = 0; i < plant->parameter_count; i++) {
         double position = parameter_position(&plant->parameters[i]);
-        add_unknown(p, (unknown){PARAMETER, i, position, 1}, position);
+        add_unknown(p, (unknown){PARAMETER, i, position, 1, plant->parameters[i].name}, position);
     }
     for (int i = 0; i < plant->learned_count; i++) {
         const phorl_learned *term = &plant->learned[i];
         int size = phorl_knob_of_size(plant, i);
-        add_unknown(p, (unknown){SIZE, size, 0, coefficients[size]}, 0);
+        add_unknown(p, (unknown){SIZE, size, 0, coefficients[size], term->name}, 0);
         int first = term->first_coefficient + 2 * term->net.inputs;
         for (int k = first; k < first + (int)term->net.weight_count; k++)
-            add_unknown(p, (unknown){WEIGHT, k, coefficients[k], 1}, coefficients[k]);
+            add_unknown(p, (unknown){WEIGHT, k, coefficients[k], 1, term->name}, coefficients[k]);
     }
     p->physical = p->count;
     const phorl_profile *profiles = p->fitting->profiles;
     for (int m = 0; m < p->measured; m++) {
         if (!has_physics(plant, m))
             continue;
-        add_unknown(p, (unknown){TRUST, m, 1, 1}, 1);
+        add_unknown(p, (unknown){TRUST, m, 1, 1, NULL}, 1);
         for (int h = 0; h < plant->hidden_count; h++) {
             double unit = profiles[plant->hidden[h]].size / profiles[plant->observed[m]].size;
-            add_unknown(p, (unknown){GAIN, h * p->measured + m, 0, unit}, 0);
+            add_unknown(p, (unknown){GAIN, h * p->measured + m, 0, unit, NULL}, 0);
         }
     }
 }
@@ -405,6 +431,32 @@ static phorl_status fit_members(problem *p)
     return PHORL_OK;
 }
 
+/* Not if its interval spans most of its range, or is held in only by the parameters' priors. */
+static bool is_identifiable(const problem *p, int parameter)
+{
+    const double *row = p->covariance + parameter * p->free_count;
+    double z = p->point[parameter], reach = p->reach[parameter], from_priors = 0;
+    for (int k = 0; k < p->plant->parameter_count; k++)
+        from_priors += pow(firmness[PARAMETER] * row[k], 2);
+    return from_priors < 0.5 * row[parameter] && logistic(z + reach) - logistic(z - reach) < 0.5;
+}
+
+/* The names of what can make up for a change in a parameter. */
+static json_t *partners_of(const problem *p, int parameter)
+{
+    const double *row = p->covariance + parameter * p->free_count;
+    json_t *partners = json_array();
+    const char *last = NULL;
+    for (int k = 0; k < p->physical; k++) {
+        double correlation = row[k] / sqrt(row[parameter] * p->covariance[k * p->free_count + k]);
+        bool pinned = k < p->plant->parameter_count && is_identifiable(p, k);
+        if (k != parameter && p->unknowns[k].name != last &&
+            fabs(correlation) > (pinned ? 0.9 : 0.2))
+            json_array_append_new(partners, json_string(last = p->unknowns[k].name));
+    }
+    return partners;
+}
+
 static void report_parameters(const problem *p)
 {
     phorl_model *model = p->fitting->model;
@@ -412,10 +464,13 @@ static void report_parameters(const problem *p)
         const phorl_parameter *parameter = &p->plant->parameters[i];
         json_t *entry =
             phorl_json_enter(phorl_json_enter(model->report, "parameters"), parameter->name);
-        double z = p->point[i], reach = 1.96 * p->deviation[i];
+        double z = p->point[i], reach = p->reach[i];
         phorl_json_set(entry, "value", model->coefficients[i]);
         phorl_json_set(entry, "low", parameter_value(parameter, z - reach));
         phorl_json_set(entry, "high", parameter_value(parameter, z + reach));
+        json_object_set_new(entry, "identifiable", json_boolean(is_identifiable(p, i)));
+        json_object_set_new(entry, "partners",
+                            is_identifiable(p, i) ? json_array() : partners_of(p, i));
         if (fabs(logistic(z) - 0.5) > 0.495)
             PHORL_NOTE(model->report, "%s ended at the %s end of its fit range", parameter->name,
                        z > 0 ? "upper" : "lower");
@@ -431,7 +486,8 @@ phorl_status phorl_calibrate(phorl_fitting *fitting)
     int most = plant->coefficient_count + (1 + plant->hidden_count) * p.measured;
     p.unknowns = PHORL_NEW(fitting->arena, unknown, most);
     p.point = PHORL_NEW(fitting->arena, double, most);
-    p.deviation = PHORL_NEW(fitting->arena, double, most);
+    p.covariance = PHORL_NEW_GRID(fitting->arena, double, most, most);
+    p.reach = PHORL_NEW(fitting->arena, double, plant->parameter_count);
     p.inverse_spread = PHORL_NEW(fitting->arena, double, p.measured);
     PHORL_TRY(cut_windows(&p));
     PHORL_TRY(phorl_start_learned(fitting));

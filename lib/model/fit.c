@@ -106,10 +106,12 @@ static void record_range(const phorl_model *model, const phorl_examples *example
         }
 }
 
-static phorl_status fit_ensemble(phorl_fitting *fitting)
+static phorl_status fit_linear_path(phorl_fitting *fitting)
 {
     phorl_model *model = fitting->model;
-    phorl_lesson lessons[PHORL_MAX_MEMBERS] = {0};
+    phorl_lesson *lessons = fitting->lessons =
+        PHORL_NEW(fitting->arena, phorl_lesson, model->members);
+    PHORL_CHECK_MEMORY(fitting->arena, fitting->error);
     phorl_history history;
     PHORL_TRY(phorl_choose_history(fitting, &history));
     PHORL_TRY(phorl_model_shape(model, history, fitting->error));
@@ -117,10 +119,7 @@ static phorl_status fit_ensemble(phorl_fitting *fitting)
     PHORL_TRY(phorl_standardise(fitting, model));
     PHORL_TRY(prepare_lessons(fitting, lessons));
     record_range(model, &lessons->train);
-    PHORL_TRY(phorl_fit_linear(fitting, lessons));
-    PHORL_TRY(phorl_check_laws(fitting));
-    PHORL_TRY(phorl_train_residual(fitting, lessons));
-    return model->plant->model.epochs == PHORL_AUTO ? phorl_prune_residual(fitting) : PHORL_OK;
+    return phorl_fit_linear(fitting, lessons);
 }
 
 static phorl_status report(const phorl_fitting *fitting)
@@ -138,10 +137,11 @@ static phorl_status report(const phorl_fitting *fitting)
                        phorl_json_enter(model->report, "held_out"), fitting->error);
 }
 
-static phorl_status fit(phorl_fitting *fitting)
+phorl_status phorl_fit_begin(phorl_fitting *fitting)
 {
-    const phorl_model *model = fitting->model;
+    phorl_model *model = fitting->model;
     const phorl_plant *plant = model->plant;
+    model->seed = fitting->options->seed;
     PHORL_TRY(check_plant(plant, fitting->error));
     PHORL_TRY(check_size(fitting, plant->depth));
     PHORL_TRY(phorl_log_split(fitting->log, plant->model.held_out, model->seed, fitting->arena,
@@ -150,19 +150,17 @@ static phorl_status fit(phorl_fitting *fitting)
     PHORL_TRY(phorl_refresh(fitting));
     note_constants(fitting);
     PHORL_TRY(phorl_calibrate(fitting));
-    PHORL_TRY(fit_ensemble(fitting));
+    PHORL_TRY(fit_linear_path(fitting));
+    return phorl_check_laws(fitting);
+}
+
+phorl_status phorl_fit_finish(const phorl_fitting *fitting)
+{
+    PHORL_TRY(phorl_train_residual(fitting, fitting->lessons));
+    if (fitting->model->plant->model.epochs == PHORL_AUTO)
+        PHORL_TRY(phorl_prune_residual(fitting));
     PHORL_TRY(phorl_measure_uncertainty(fitting));
     PHORL_TRY(phorl_train_corrector(fitting));
     PHORL_TRY(phorl_audit_laws(fitting));
     return report(fitting);
-}
-
-phorl_status phorl_model_fit(phorl_model *model, phorl_log *log, const phorl_options *options,
-                             phorl_error *error)
-{
-    phorl_arena arena = {0};
-    model->seed = options->seed;
-    phorl_status status = fit(&(phorl_fitting){model, log, options, error, .arena = &arena});
-    phorl_arena_free(&arena);
-    return status;
 }

@@ -1,10 +1,17 @@
-/* The stages of a fit, and what they share. Nothing outside lib/model includes this. */
+/* The stages of a fit, and what they share. A diagnosis reads a fit that has only begun. */
 #ifndef PHORL_MODEL_FITTING_H
 #define PHORL_MODEL_FITTING_H
 
 #include "model/regression.h"
 #include "model/survey.h"
 
+/* One member's data. Members that share their coefficients share the examples too. */
+typedef struct phorl_lesson {
+    phorl_examples train, held;
+    uint32_t *sample; /* [train.count] the bootstrap sample of rows */
+} phorl_lesson;
+
+/* The caller fills in the first five fields. */
 typedef struct phorl_fitting {
     phorl_model *model;
     phorl_log *log;
@@ -14,13 +21,13 @@ typedef struct phorl_fitting {
     phorl_split split;
     phorl_profile *profiles; /* [width] of the training pieces */
     bool pads_history;       /* rows too early for the residual's history are learned from too */
+    phorl_lesson *lessons;   /* [members] */
 } phorl_fitting;
 
-/* One member's data. Members that share their coefficients share the examples too. */
-typedef struct phorl_lesson {
-    phorl_examples train, held;
-    uint32_t *sample; /* [train.count] the bootstrap sample of rows */
-} phorl_lesson;
+/* fit.c. The beginning is all that comes before a network: the split, the physics, the history, the
+ * linear path and the check of the laws. It completes the log, as phorl_model_complete does. */
+phorl_status phorl_fit_begin(phorl_fitting *fitting);
+phorl_status phorl_fit_finish(const phorl_fitting *fitting);
 
 /* calibrate.c: fits the parameters, learned terms and observer, and chooses the sub-steps. */
 phorl_status phorl_calibrate(phorl_fitting *fitting);
@@ -37,7 +44,8 @@ phorl_status phorl_gather_examples(const phorl_fitting *fitting, const phorl_mod
                                    phorl_places places, phorl_arena *arena,
                                    phorl_examples *examples);
 
-/* history.c */
+/* history.c. The longest leaves most transitions usable, and enough of them for each feature. */
+phorl_history phorl_longest_history(const phorl_fitting *fitting);
 phorl_status phorl_choose_history(phorl_fitting *fitting, phorl_history *history);
 
 /* linear.c: fits each member's linear map, and rescales the targets to the size of what it leaves.

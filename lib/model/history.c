@@ -93,8 +93,7 @@ static bool first_rows_fit(search *s, phorl_history history)
     return true;
 }
 
-/* The longest history that leaves most transitions usable, and enough of them for each feature. */
-static phorl_history longest_history(const phorl_fitting *fitting)
+phorl_history phorl_longest_history(const phorl_fitting *fitting)
 {
     const phorl_plant *plant = fitting->model->plant;
     const phorl_split *split = &fitting->split;
@@ -149,7 +148,7 @@ static phorl_status sum_rows(const phorl_fitting *fitting, phorl_model *trial, s
 
 static phorl_status search_with(phorl_fitting *fitting, phorl_model *trial, phorl_history *history)
 {
-    phorl_history longest = longest_history(fitting);
+    phorl_history longest = phorl_longest_history(fitting);
     search s = {.trial = trial};
     PHORL_TRY(phorl_model_shape(trial, longest, fitting->error));
     PHORL_TRY(phorl_standardise(fitting, trial));

@@ -123,10 +123,6 @@ uint64_t phorl_model_fingerprint(const phorl_model *model);
 
 void phorl_model_destroy(phorl_model *model);
 
-/* fit.c. Leaves the log completed, as by phorl_model_complete. */
-phorl_status phorl_model_fit(phorl_model *model, phorl_log *log, const phorl_options *options,
-                             phorl_error *error);
-
 /* observer.c: fills in a log's unmeasured states, each from the rows up to its own. */
 phorl_status phorl_model_complete(const phorl_model *model, phorl_log *log, int threads,
                                   phorl_error *error);

@@ -32,7 +32,7 @@ typedef struct phorl_regression {
     int *columns;    /* [order] */
     double *ridges;  /* [order] added to the diagonal, for each chosen column */
     double *weights; /* [targets][count] */
-    double *matrix;  /* [order][order] */
+    double *matrix; /* [order][order]; after a solve, row i holds column i of the Cholesky factor */
     double *diagonal;
 } phorl_regression;
 
@@ -48,6 +48,16 @@ void phorl_regression_solve(phorl_regression *regression, const phorl_gram *gram
 /* The mean squared error of the `index`th of those targets, over any Gram matrix's rows. */
 double phorl_regression_error(const phorl_regression *regression, const phorl_gram *gram, int first,
                               int index);
+
+/* What the first target's fit gives for one row of examples. The first chosen column must be the
+ * ones. */
+static inline double phorl_regression_value(const phorl_regression *regression, const float *row)
+{
+    double value = regression->weights[0];
+    for (int i = 1; i < regression->count; i++)
+        value += regression->weights[i] * row[regression->columns[i]];
+    return value;
+}
 
 /* Writes `gain` times that target's weights as one output of a linear map. The first chosen column
  * must be the ones. */

@@ -2,6 +2,7 @@
 
 #include "assess/trial.h"
 #include "base/json.h"
+#include "diagnose/diagnose.h"
 #include "model/predict.h"
 
 static const phorl_options default_options = {0};
@@ -87,14 +88,56 @@ static phorl_status keep_places(phorl_run *run, const phorl_plant *plant, phorl_
     return PHORL_OK;
 }
 
+/* A fixed count of epochs asks for the training and nothing else. */
+static phorl_status fit_and_diagnose(phorl_fitting *fitting, const phorl_log *test)
+{
+    PHORL_TRY(phorl_fit_begin(fitting));
+    if (fitting->model->plant->model.epochs == PHORL_AUTO)
+        PHORL_TRY(phorl_diagnose_fitting(fitting, fitting->log, test,
+                                         phorl_json_enter(fitting->model->report, "diagnosis")));
+    return phorl_fit_finish(fitting);
+}
+
+static phorl_status check_logs(const phorl_plant *plant, const phorl_log *log,
+                               const phorl_log *test, phorl_error *error)
+{
+    PHORL_TRY(phorl_check_log(plant, log, error));
+    return test ? phorl_check_log(plant, test, error) : PHORL_OK;
+}
+
+/* Passes the status on, with the report as text if it is PHORL_OK. Releases the report. */
+static phorl_status hand_over(phorl_status status, json_t *report, char **summary,
+                              phorl_error *error)
+{
+    if (status == PHORL_OK && !(*summary = phorl_json_text(report)))
+        status = PHORL_OUT_OF_MEMORY(error);
+    json_decref(report);
+    return status;
+}
+
+phorl_status phorl_diagnose(const phorl_plant *plant, const phorl_log *log, const phorl_log *test,
+                            const phorl_options *options, char **summary, phorl_error *error)
+{
+    *summary = NULL;
+    PHORL_TRY(check_logs(plant, log, test, error));
+    json_t *report = json_pack("{ss so}", "name", plant->name, "log", phorl_log_report(log));
+    return hand_over(
+        phorl_diagnose_log(plant, log, test, options ? options : &default_options, report, error),
+        report, summary, error);
+}
+
 static phorl_status fit(phorl_run *run, const phorl_plant *plant, const phorl_log *log,
                         const phorl_log *test, const phorl_options *options, phorl_error *error)
 {
     PHORL_TRY(keep_places(run, plant, error));
-    PHORL_TRY(phorl_check_log(plant, log, error));
+    PHORL_TRY(check_logs(plant, log, test, error));
     PHORL_TRY(phorl_log_copy(log, &run->log, error));
     phorl_fill_setpoints(plant, run->log);
-    PHORL_TRY(phorl_model_fit(run->model, run->log, options, error));
+    phorl_arena arena = {0};
+    phorl_status status = fit_and_diagnose(
+        &(phorl_fitting){run->model, run->log, options, error, .arena = &arena}, test);
+    phorl_arena_free(&arena);
+    PHORL_TRY(status);
     json_object_set_new(run->model->report, "seed", json_integer((json_int_t)options->seed));
     json_object_set_new(run->model->report, "log", phorl_log_report(log));
     return test ? score_test(run, test, options, error) : PHORL_OK;
@@ -177,10 +220,7 @@ phorl_status phorl_run_evaluate(const phorl_run *run, const phorl_plant *process
     json_t *report = json_object();
     phorl_status status = phorl_assess_closed_loop(
         run->model, run->policy, process, options ? options : &default_options, report, error);
-    if (status == PHORL_OK && !(*summary = phorl_json_text(report)))
-        status = PHORL_OUT_OF_MEMORY(error);
-    json_decref(report);
-    return status;
+    return hand_over(status, report, summary, error);
 }
 
 phorl_status phorl_controller_create(const phorl_run *run, phorl_controller **controller,
@@ -209,6 +249,9 @@ char *phorl_run_summary(const phorl_run *run)
     json_t *summary = json_pack("{ss ss so so*}", "name", run->plant->name, "version",
                                 phorl_version(), "fit", without_curve(run->model->report), "train",
                                 run->policy ? without_curve(run->policy->report) : NULL);
+    json_t *fitted = json_object_get(summary, "fit");
+    json_object_set(summary, "diagnosis", json_object_get(fitted, "diagnosis"));
+    json_object_del(fitted, "diagnosis");
     char *text = phorl_json_text(summary);
     json_decref(summary);
     return text;

@@ -105,6 +105,14 @@ PHORL_API size_t phorl_log_rows(const phorl_log *log);
 PHORL_API char *phorl_log_summary(const phorl_log *log);
 PHORL_API void phorl_log_free(phorl_log *log);
 
+/* ---- Diagnosis ---- */
+
+/* JSON: what the physics explains and what it misses, and what the log can teach. No network is
+ * trained. `test` is NULL, or a log that the physics is scored on in place of held-out rows. */
+PHORL_API phorl_status phorl_diagnose(const phorl_plant *plant, const phorl_log *log,
+                                      const phorl_log *test, const phorl_options *options,
+                                      char **summary, phorl_error *error);
+
 /* ---- Runs: a plant, its log, the fitted model and, once trained, a policy ---- */
 
 typedef struct phorl_run phorl_run;
