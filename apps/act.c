@@ -64,6 +64,12 @@ phorl_status run_act(session *s)
     phorl_filter filter;
     table t = table_start(s->json);
     phorl_status status = phorl_filter_open(&filter, s->run, &s->error);
+    const char *verdict = phorl_run_verdict(s->run);
+    if (status == PHORL_OK && (!verdict || strcmp(verdict, "better") != 0))
+        fprintf(stderr, "phorl: this controller is %s; `phorl evaluate` says more\n",
+                !verdict                        ? "unproven: it has not been judged"
+                : strcmp(verdict, "worse") == 0 ? "worse than the logged operation"
+                                                : verdict);
     if (status == PHORL_OK)
         status = answer(s, &filter, &t);
     phorl_filter_close(&filter);

@@ -37,7 +37,8 @@ static const struct {
     [OUTPUT] = {"output", "PATH", "where to write (also -o)", TAKES_OUTPUT},
     [FORCE] = {"force", NULL, "replace what is there", TAKES_OUTPUT},
     [TEST] = {"test", "LOG", "a log to score the model on, which guides nothing", TAKES_TEST},
-    [ALGO] = {"algo", "NAME", "mopo (the default) or morel", TAKES_ALGO},
+    [ALGO] = {"algo", "NAME",
+              "mopo, morel, bc, or auto: mopo unless the log gives no grounds for it", TAKES_ALGO},
     [HORIZON] = {"horizon", "K|all", "predict from measurements K rows old (1), or run free",
                  TAKES_HORIZON},
     [WARMUP] = {"warmup", "N", "take the first N rows as measured (1)", TAKES_HORIZON},
@@ -141,7 +142,7 @@ static phorl_status check_usage(session *s)
     const command *c = s->command;
     bool lacks_output = takes(c, OUTPUT) && (!s->output || !*s->output);
     if (s->operands.count < c->operands || (s->operands.count > c->operands && !c->many) ||
-        lacks_output || (takes(c, PROCESS) && !s->process))
+        lacks_output)
         return PHORL_REFUSE(&s->error, "usage: phorl %s %s", c->name, c->usage);
     return PHORL_OK;
 }

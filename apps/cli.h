@@ -86,6 +86,9 @@ void show_fit(const json_t *fit);
 void show_training(const json_t *train);
 void show_evaluation(const json_t *evaluation);
 
+/* show_verdict.c. It shows nothing of a report that has no verdict. */
+void show_verdict(const json_t *judgement);
+
 /* show_diagnosis.c. The brief form takes NULL for a fit that has no diagnosis. */
 void show_diagnosis(const json_t *diagnosis);
 void show_diagnosis_briefly(const json_t *diagnosis);

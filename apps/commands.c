@@ -38,6 +38,22 @@ static void show_run(const json_t *summary)
     show_fit(json_object_get(summary, "fit"));
     show_diagnosis_briefly(json_object_get(summary, "diagnosis"));
     show_training(json_object_get(summary, "train"));
+    show_verdict(summary);
+}
+
+static void show_judged_training(const json_t *train)
+{
+    show_training(train);
+    show_verdict(train);
+}
+
+/* Copies the summary's verdict, and all that goes with it, into another report. */
+static const json_t *with_verdict(json_t *report, const json_t *summary)
+{
+    static const char *const keys[] = {"verdict", "reasons", "gain", "evidence", "plant_test"};
+    for (int i = 0; i < PHORL_COUNT(keys); i++)
+        json_object_set(report, keys[i], json_object_get(summary, keys[i]));
+    return report;
 }
 
 /* Shows the report, or prints it as JSON. NULL stands for one that memory could not hold. */
@@ -59,7 +75,8 @@ static phorl_status finish_run(session *s, const char *folder, const char *part,
     if (part && strcmp(part, "fit") == 0)
         json_object_set(json_object_get(summary, part), "diagnosis",
                         json_object_get(summary, "diagnosis"));
-    PHORL_TRY(present(s, part ? json_object_get(summary, part) : summary, show));
+    PHORL_TRY(
+        present(s, part ? with_verdict(json_object_get(summary, part), summary) : summary, show));
     if (!s->json)
         printf("Saved in %s\n", folder);
     return PHORL_OK;
@@ -80,6 +97,8 @@ static phorl_status run_run(session *s)
 {
     PHORL_TRY(fit(s, true));
     PHORL_TRY(phorl_run_train(s->run, &s->options, &s->error));
+    if (!phorl_run_verdict(s->run))
+        PHORL_TRY(phorl_run_judge(s->run, &s->options, &s->error));
     return finish_run(s, s->output, NULL, show_run);
 }
 
@@ -102,11 +121,28 @@ static phorl_status run_train(session *s)
 {
     PHORL_TRY(phorl_run_open(s->operands.at[0], s->overrides.at, NULL, &s->run, &s->error));
     PHORL_TRY(phorl_run_train(s->run, &s->options, &s->error));
-    return finish_run(s, s->operands.at[0], "train", show_training);
+    return finish_run(s, s->operands.at[0], "train", show_judged_training);
+}
+
+/* A policy is judged once, so that asking again cannot change the answer. */
+static phorl_status evaluate_from_log(session *s)
+{
+    PHORL_TRY(phorl_run_open(s->operands.at[0], s->overrides.at, NULL, &s->run, &s->error));
+    if (!phorl_run_verdict(s->run)) {
+        PHORL_TRY(phorl_run_judge(s->run, &s->options, &s->error));
+        PHORL_TRY(phorl_run_save(s->run, s->operands.at[0], false, &s->error));
+    }
+    const json_t *summary = parse(s, phorl_run_summary(s->run));
+    json_t *report = json_object();
+    phorl_status status = present(s, summary ? with_verdict(report, summary) : NULL, show_verdict);
+    json_decref(report);
+    return status;
 }
 
 static phorl_status run_evaluate(session *s)
 {
+    if (!s->process)
+        return evaluate_from_log(s);
     char *summary = NULL;
     PHORL_TRY(phorl_run_open(s->operands.at[0], NULL, NULL, &s->run, &s->error));
     PHORL_TRY(load_plant(s, s->process));
@@ -150,7 +186,7 @@ static phorl_status run_collect(session *s)
 }
 
 const command commands[] = {
-    {"run", "PLANT LOG... -o RUN", "fit a model and train a controller",
+    {"run", "PLANT LOG... -o RUN", "diagnose, fit a model, train a controller and judge it",
      "phorl run configs/coating.yaml datasets/coating.csv -o runs/coating", 2, true,
      TAKES_OUTPUT | TAKES_TEST | TAKES_ALGO, run_run},
     {"diagnose", "PLANT LOG...", "say what the physics explains, and what the log can teach",
@@ -165,8 +201,8 @@ const command commands[] = {
      "phorl train runs/coating --algo morel", 1, false, TAKES_ALGO, run_train},
     {"act", "RUN", "answer CSV rows of measurements on standard input with rows of actions",
      "phorl act runs/coating < datasets/coating.csv", 1, false, 0, run_act},
-    {"evaluate", "RUN --process FILE",
-     "run the controller on a benchmark process, beside its operator",
+    {"evaluate", "RUN [--process FILE]",
+     "judge the controller from the log alone, or run it on a benchmark process",
      "phorl evaluate runs/coating --process configs/processes/coating.yaml", 1, false,
      TAKES_PROCESS, run_evaluate},
     {"import", "PLANT LOG... -o FILE.h5", "write a cleaned dataset in D4RL's layout",

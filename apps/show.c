@@ -170,6 +170,12 @@ static void show_violations(const json_t *report)
 void show_training(const json_t *train)
 {
     const json_t *in_model = json_object_get(train, "in_model");
+    if (!in_model) {
+        printf("Controller: a clone of the logged operation, %.0f updates\n",
+               number(train, "updates"));
+        show_notes(train);
+        return;
+    }
     printf("Controller: %s, %.0f updates on rollouts of %.0f samples\n", text(train, "algo"),
            number(train, "updates"), number(train, "horizon"));
     if (number(train, "kept_update") < number(train, "updates"))
@@ -182,7 +188,6 @@ void show_training(const json_t *train)
     if (number(in_model, "ended") > 0)
         printf("  %.1f%% of the model's episodes trip or run away.\n",
                100 * number(in_model, "ended"));
-    puts("  That is the model's own opinion, and no proof that the plant will gain.");
     show_shaping(train, true);
     show_notes(train);
 }

@@ -9,15 +9,17 @@ typedef struct phorl_gain {
     double estimate, low, high;
 } phorl_gain;
 
+/* The caller fills in the first seven fields. To judge the clone, make it the policy too. */
 typedef struct phorl_inquiry {
     const phorl_model *model;
     const phorl_policy *policy, *clone;
-    const phorl_log *log;
+    const phorl_log *log;     /* the model's, completed */
+    const bool *identifiable; /* [actions] */
+    const phorl_options *options;
+    phorl_error *error;
+    phorl_arena *arena;
     const phorl_profile *profiles; /* [width] */
     int response;                  /* samples that the plant takes to answer a move */
-    const phorl_options *options;
-    phorl_arena *arena;
-    phorl_error *error;
 } phorl_inquiry;
 
 /* jury.c: replays by members that the policy was not trained on. */
@@ -28,8 +30,9 @@ typedef struct phorl_findings {
     phorl_gain misfit;   /* the logged operation as the jury simulates it, less the real one */
     double logged_reward;
     double *violations, *logged_violations; /* [limits] shares of the steps */
-    double trips, logged_trips;             /* shares of the windows */
-    double unknown;                         /* share of the steps */
+    double *unavoidable; /* [limits] of those, the part while leaving a start that was outside */
+    double trips, logged_trips; /* shares of the windows */
+    double unknown;             /* share of the steps */
 } phorl_findings;
 
 phorl_status phorl_hear_jury(const phorl_inquiry *inquiry, phorl_findings *findings);
@@ -44,8 +47,7 @@ phorl_status phorl_compare_effects(const phorl_inquiry *inquiry, double *ratios)
 /* plant_test.c: a header and rows of moves that would excite the plant within its limits. */
 phorl_status phorl_design_plant_test(const phorl_inquiry *inquiry, size_t rows, json_t *table);
 
-/* verdict.c: judges a policy from the model's completed log, and fills in `report`. */
-phorl_status phorl_judge(const phorl_model *model, const phorl_log *log, const phorl_policy *policy,
-                         const phorl_policy *clone, const phorl_options *options, json_t *report, phorl_error *error);
+/* verdict.c */
+phorl_status phorl_judge(phorl_inquiry inquiry, json_t *report);
 
 #endif

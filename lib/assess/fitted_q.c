@@ -1,8 +1,9 @@
 /* Fitted Q evaluation, as a check on the jury that shares none of its model.
  *
- * Q is quadratic in the policy's most recent features and the moves, so its fixed point is one linear
- * solve. A policy's gain over the log is then the mean, over the logged rows, of Q with its own move
- * less Q with the logged one. Leaving out one block of the log at a time gives the interval. */
+ * Q is quadratic in the policy's most recent features and the moves, so its fixed point is one
+ * linear solve. A policy's gain over the log is then the mean, over the logged rows, of Q with its
+ * own move less Q with the logged one. Leaving out one block of the log at a time gives the
+ * interval. */
 #include "assess/evidence.h"
 
 #include "base/lapack.h"
@@ -35,7 +36,8 @@ static bool choose_features(fitter *f)
     for (int lag = 0; lag <= policy->depth; lag++)
         for (int i = 0; i < policy->features.count; i++) {
             const phorl_feature *feature = &policy->features.at[i];
-            if (-PHORL_MIN(feature->shift, feature->minus_shift) != lag || feature->gain == 0 || (lag > 0 && f->chosen_count >= room))
+            if (-PHORL_MIN(feature->shift, feature->minus_shift) != lag || feature->gain == 0 ||
+                (lag > 0 && f->chosen_count >= room))
                 continue;
             if (f->chosen_count + f->plant->actions.count >= MOST_INPUTS)
                 return false;
@@ -58,7 +60,8 @@ static void expand(const fitter *f, const double *row, int lanes, double *terms)
             inputs[k++][lane] = f->actor.features[f->chosen[i] * PHORL_TILE + lane];
         PHORL_FOR_SPAN (column, f->plant->actions) {
             const phorl_profile *profile = &f->inquiry->profiles[column];
-            inputs[k++][lane] = (row[column * PHORL_TILE + lane] - profile->level.mean) / profile->size;
+            inputs[k++][lane] =
+                (row[column * PHORL_TILE + lane] - profile->level.mean) / profile->size;
         }
     }
     for (int i = 0; i < count; i++)
@@ -75,7 +78,8 @@ static double *sums_of(const fitter *f, int block)
 static void add_tile(fitter *f, int lanes, int block, double discount)
 {
     int size = f->size, stride = size + 2;
-    double *now = phorl_track_at(&f->track, 0, 0), *next = phorl_track_at(&f->track, 1, 0), *sums = sums_of(f, block);
+    double *now = phorl_track_at(&f->track, 0, 0), *next = phorl_track_at(&f->track, 1, 0),
+           *sums = sums_of(f, block);
     const double *rewards = phorl_evaluate(&f->evaluator, &f->task, now, next)[PHORL_TASK_REWARD];
     phorl_actor_act(&f->actor, next);
     expand(f, next, lanes, f->following);
@@ -88,7 +92,8 @@ static void add_tile(fitter *f, int lanes, int block, double discount)
         sums[at / PHORL_TILE * stride + size] += f->logged[at] * rewards[at % PHORL_TILE];
         sums[at / PHORL_TILE * stride + size + 1] += f->own[at] - f->logged[at];
     }
-    cblas_dgemm(CblasRowMajor, CblasNoTrans, CblasTrans, size, size, PHORL_TILE, 1, f->logged, PHORL_TILE, f->following, PHORL_TILE, 1, sums, stride);
+    cblas_dgemm(CblasRowMajor, CblasNoTrans, CblasTrans, size, size, PHORL_TILE, 1, f->logged,
+                PHORL_TILE, f->following, PHORL_TILE, 1, sums, stride);
     f->rows[block] += lanes;
 }
 
@@ -118,7 +123,8 @@ phorl_status phorl_fitted_q_gain(const phorl_inquiry *q, phorl_gain *gain)
     const phorl_plant *plant = q->model->plant;
     fitter f = {.inquiry = q, .plant = plant};
     *gain = (phorl_gain){NAN, NAN, NAN};
-    phorl_runs runs = phorl_cut_runs(q->log, q->log->segments, q->log->segment_count, 0, 256, MOST_ROWS, q->arena);
+    phorl_runs runs = phorl_cut_runs(q->log, q->log->segments, q->log->segment_count, 0, 256,
+                                     MOST_ROWS, q->arena);
     phorl_places places = phorl_list_places(q->log, runs.at, runs.count, 0, SIZE_MAX, q->arena);
     size_t tiles = phorl_tile_count(places.count);
     if (!choose_features(&f) || tiles < BLOCKS || places.count < 4 * (size_t)f.size)
@@ -126,22 +132,26 @@ phorl_status phorl_fitted_q_gain(const phorl_inquiry *q, phorl_gain *gain)
     f.actor = phorl_actor_create(q->policy, q->arena);
     f.evaluator = phorl_evaluator_create(plant, q->arena);
     f.task = phorl_binding_create(&plant->task, q->arena);
-    f.track = phorl_track_create(plant->width, PHORL_MAX(q->policy->depth, plant->depth), 1, q->arena);
+    f.track =
+        phorl_track_create(plant->width, PHORL_MAX(q->policy->depth, plant->depth), 1, q->arena);
     f.logged = PHORL_NEW_GRID(q->arena, double, f.size, PHORL_TILE);
     f.own = PHORL_NEW_GRID(q->arena, double, f.size, PHORL_TILE);
     f.following = PHORL_NEW_GRID(q->arena, double, f.size, PHORL_TILE);
     f.sums = PHORL_NEW_GRID(q->arena, double, BLOCKS, (f.size * (f.size + 2)));
-    double *matrix = PHORL_NEW_GRID(q->arena, double, f.size, f.size), *weights = PHORL_NEW(q->arena, double, f.size);
+    double *matrix = PHORL_NEW_GRID(q->arena, double, f.size, f.size),
+           *weights = PHORL_NEW(q->arena, double, f.size);
     int *pivots = PHORL_NEW(q->arena, int, f.size);
     PHORL_CHECK_MEMORY(q->arena, q->error);
     phorl_evaluator_use(&f.evaluator, q->model->coefficients);
     for (size_t tile = 0; tile < tiles; tile++)
-        add_tile(&f, phorl_load_tile(&f.track, q->log, places, tile, 1), (int)(tile * BLOCKS / tiles), 1 - 1.0 / (10 + 4 * q->response));
+        add_tile(&f, phorl_load_tile(&f.track, q->log, places, tile, 1),
+                 (int)(tile * BLOCKS / tiles), 1 - 1.0 / (10 + 4 * q->response));
     phorl_tally others = {0};
     for (int block = 0; block < BLOCKS; block++)
         phorl_tally_add(&others, gain_without(&f, block, matrix, weights, pivots));
     double estimate = gain_without(&f, BLOCKS, matrix, weights, pivots);
-    double reach = gsl_cdf_tdist_Pinv(0.95, BLOCKS - 1) * sqrt(others.squares * (BLOCKS - 1) / BLOCKS);
+    double reach =
+        gsl_cdf_tdist_Pinv(0.95, BLOCKS - 1) * sqrt(others.squares * (BLOCKS - 1) / BLOCKS);
     *gain = (phorl_gain){estimate, estimate - reach, estimate + reach};
     return PHORL_OK;
 }

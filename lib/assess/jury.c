@@ -28,11 +28,14 @@ static void hear_juror(void *context, size_t juror, int worker)
         [POLICY] = {q->policy}, [CLONE] = {q->clone}, [IMITATION] = {q->clone, .imitates = true}};
     int members = q->model->members;
     phorl_arena arena = {0};
-    phorl_replayer replayer = phorl_replayer_create(&j->hearing, j->panels[(int)juror / members], (int)juror % members,
-                                                    PHORL_MAX(q->policy->depth, q->clone->depth), &arena);
-    phorl_actor actors[] = {phorl_actor_create(q->policy, &arena), phorl_actor_create(q->clone, &arena)};
+    phorl_replayer replayer =
+        phorl_replayer_create(&j->hearing, j->panels[(int)juror / members], (int)juror % members,
+                              PHORL_MAX(q->policy->depth, q->clone->depth), &arena);
+    phorl_actor actors[] = {phorl_actor_create(q->policy, &arena),
+                            phorl_actor_create(q->clone, &arena)};
     j->failed[juror] = arena.failed;
-    for (size_t tile = 0; tile < phorl_tile_count(j->hearing.windows.count) && !arena.failed; tile++) {
+    for (size_t tile = 0; tile < phorl_tile_count(j->hearing.windows.count) && !arena.failed;
+         tile++) {
         phorl_replayer_load(&replayer, tile);
         for (driver who = LOGGED; who < DRIVERS; who++)
             phorl_replay(&replayer, &drivers[who], &actors[who > POLICY], &j->records[juror][who]);
@@ -68,8 +71,11 @@ static phorl_gain compare(const jury *j, driver who, driver other, bool held_onl
             surplus += difference(j, juror, who, other, unit) / j->count;
         squares += !held_only || j->held[unit] ? surplus * surplus : 0;
     }
-    double by_jurors = gsl_cdf_tdist_Pinv(0.95, j->count - 1) * phorl_tally_sd(&gains) * sqrt(1 + 1.0 / j->count);
-    double by_units = units > 1 ? gsl_cdf_tdist_Pinv(0.95, units - 1) * sqrt(squares * units / (units - 1)) / total : INFINITY;
+    double by_jurors =
+        gsl_cdf_tdist_Pinv(0.95, j->count - 1) * phorl_tally_sd(&gains) * sqrt(1 + 1.0 / j->count);
+    double by_units = units > 1 ? gsl_cdf_tdist_Pinv(0.95, units - 1) *
+                                      sqrt(squares * units / (units - 1)) / total
+                                : INFINITY;
     double reach = hypot(hypot(by_jurors, by_units), allowance * gains.mean);
     return (phorl_gain){gains.mean, gains.mean - reach, gains.mean + reach};
 }
@@ -90,6 +96,7 @@ static void sum_up(const jury *j, phorl_findings *found)
         found->logged_trips += logged->trips / (windows * j->count);
         for (int limit = 0; limit < plant->limit_count; limit++) {
             found->violations[limit] += ours->violations[limit] / (steps * j->count);
+            found->unavoidable[limit] += ours->inherited[limit] / (steps * j->count);
             found->logged_violations[limit] += logged->violations[limit] / (steps * j->count);
         }
     }
@@ -105,14 +112,16 @@ static phorl_status mark_held_units(jury *j)
 {
     const phorl_inquiry *q = j->inquiry;
     phorl_split split;
-    PHORL_TRY(phorl_log_split(q->log, q->model->plant->model.held_out, q->model->seed, q->arena, &split, q->error));
+    PHORL_TRY(phorl_log_split(q->log, q->model->plant->model.held_out, q->model->seed, q->arena,
+                              &split, q->error));
     size_t parts = (size_t)j->hearing.parts, piece = 0;
     for (size_t unit = 0; unit < j->hearing.units; unit++) {
         phorl_segment window = j->hearing.windows.at[unit / parts];
         size_t middle = window.first + (window.rows - 1) * (2 * (unit % parts) + 1) / (2 * parts);
         while (piece + 1 < split.held_count && split.held[piece + 1].first <= middle)
             piece++;
-        j->held[unit] = middle >= split.held[piece].first && middle + 1 < split.held[piece].first + split.held[piece].rows;
+        j->held[unit] = middle >= split.held[piece].first &&
+                        middle + 1 < split.held[piece].first + split.held[piece].rows;
     }
     return PHORL_OK;
 }
@@ -132,13 +141,16 @@ static phorl_status deliberate(jury *j, phorl_findings *found)
     j->records = phorl_arena_take(q->arena, (size_t)j->count, sizeof *j->records);
     j->held = PHORL_NEW(q->arena, bool, j->hearing.units);
     j->failed = PHORL_NEW(q->arena, bool, j->count);
-    *found = (phorl_findings){j->count, .violations = PHORL_NEW(q->arena, double, plant->limit_count),
-                              .logged_violations = PHORL_NEW(q->arena, double, plant->limit_count)};
+    *found =
+        (phorl_findings){j->count, .violations = PHORL_NEW(q->arena, double, plant->limit_count),
+                         .unavoidable = PHORL_NEW(q->arena, double, plant->limit_count),
+                         .logged_violations = PHORL_NEW(q->arena, double, plant->limit_count)};
     for (int i = 0; i < j->count * DRIVERS && !q->arena->failed; i++)
         j->records[i / DRIVERS][i % DRIVERS] = phorl_record_create(&j->hearing, plant, q->arena);
     PHORL_CHECK_MEMORY(q->arena, q->error);
     PHORL_TRY(mark_held_units(j));
-    phorl_parallel_for(phorl_worker_count(q->options->threads, (size_t)j->count), (size_t)j->count, hear_juror, j);
+    phorl_parallel_for(phorl_worker_count(q->options->threads, (size_t)j->count), (size_t)j->count,
+                       hear_juror, j);
     for (int juror = 0; juror < j->count; juror++)
         if (j->failed[juror])
             return PHORL_OUT_OF_MEMORY(q->error);

@@ -2,13 +2,14 @@
  *
  * A juror is one member of a model that the policy was not trained on. Whatever it cannot explain
  * of a logged step is taken as that step's disturbance, and happens again in the replay. Logged
- * moves would therefore reproduce the log, and only the juror's idea of a change of moves matters. */
+ * moves would therefore reproduce the log, and only the juror's idea of a change of moves matters.
+ */
 #ifndef PHORL_ASSESS_REPLAY_H
 #define PHORL_ASSESS_REPLAY_H
 
 #include "control/actor.h"
-#include "model/noise.h"
 #include "model/forecaster.h"
+#include "model/noise.h"
 #include "model/survey.h"
 
 /* The windows of the log that are replayed. A short log's windows are scored in several parts, so
@@ -37,6 +38,7 @@ typedef struct phorl_driver {
 typedef struct phorl_record {
     double *rewards, *steps; /* [units] */
     double *violations;      /* [limits] steps */
+    double *inherited;       /* [limits] of those, the ones in an unbroken run from the start */
     double trips, unknown;   /* windows; steps */
 } phorl_record;
 
@@ -50,18 +52,22 @@ typedef struct phorl_replayer {
     phorl_track logged, replayed;
     double *disturbances; /* [length][targets][PHORL_TILE] */
     double *spare;        /* a row */
+    bool *inside; /* [PHORL_TILE][limits] whether a lane has kept a limit at any step so far */
     size_t tile;
 } phorl_replayer;
 
 /* The caller checks the arena for failure. `depth` is the most history that a driver needs. */
 phorl_case phorl_case_create(const phorl_model *model, const phorl_log *log, phorl_arena *arena);
-phorl_record phorl_record_create(const phorl_case *hearing, const phorl_plant *plant, phorl_arena *arena);
-phorl_replayer phorl_replayer_create(const phorl_case *hearing, const phorl_model *model, int member, int depth, phorl_arena *arena);
+phorl_record phorl_record_create(const phorl_case *hearing, const phorl_plant *plant,
+                                 phorl_arena *arena);
+phorl_replayer phorl_replayer_create(const phorl_case *hearing, const phorl_model *model,
+                                     int member, int depth, phorl_arena *arena);
 
 /* Loads a tile of the windows, and works out its disturbances. */
 void phorl_replayer_load(phorl_replayer *replayer, size_t tile);
 
 /* Adds the loaded tile's replay to the record. `actor` is the driver's policy's, if it has one. */
-void phorl_replay(phorl_replayer *replayer, const phorl_driver *driver, phorl_actor *actor, phorl_record *record);
+void phorl_replay(phorl_replayer *replayer, const phorl_driver *driver, phorl_actor *actor,
+                  phorl_record *record);
 
 #endif

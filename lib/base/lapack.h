@@ -7,6 +7,8 @@
 
 void dposv_(const char *triangle, const int *order, const int *sides, double *matrix,
             const int *stride, double *side, const int *side_stride, int *info, size_t length);
+void dgesv_(const int *order, const int *sides, double *matrix, const int *stride, int *pivots,
+            double *side, const int *side_stride, int *info);
 void dtrtri_(const char *triangle, const char *diagonal, const int *order, double *matrix,
              const int *stride, int *info, size_t length, size_t diagonal_length);
 void sgeqrf_(const int *rows, const int *columns, float *matrix, const int *stride, float *factors,

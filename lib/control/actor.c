@@ -1,5 +1,7 @@
 #include "control/actor.h"
 
+#include "base/statistics.h"
+
 #include <math.h>
 
 phorl_actor phorl_actor_create(const phorl_policy *policy, phorl_arena *arena)
@@ -61,6 +63,26 @@ void phorl_actor_act(phorl_actor *actor, double *now)
     phorl_span actions = actor->policy->plant->actions;
     think(actor, now, false);
     phorl_lanes_copy(now + actions.first * PHORL_TILE, actor->moved, actions.count);
+}
+
+void phorl_actor_note(phorl_actor *actor, const double *now, const bool *wanted,
+                      phorl_examples *moves)
+{
+    const phorl_policy *policy = actor->policy;
+    const phorl_plant *plant = policy->plant;
+    phorl_features_read(&policy->features, plant->width, now, NULL, actor->features);
+    for (int lane = 0; lane < PHORL_TILE; lane++) {
+        float *row = moves->rows + moves->count * (size_t)moves->width, sum = 0;
+        for (int i = 0; i < policy->features.count; i++)
+            sum += *row++ = actor->features[i * PHORL_TILE + lane];
+        for (int i = 0; i < plant->actions.count; i++) {
+            const phorl_actuator *actuator = &policy->actuators[i];
+            double width = actuator->high - actuator->low;
+            double way = now[(plant->actions.first + i) * PHORL_TILE + lane] - actuator->low;
+            *row++ = width > 0 ? (float)atanh(phorl_clamp(2 * way / width - 1, -0.9, 0.9)) : 0;
+        }
+        moves->count += wanted[lane] && isfinite(sum);
+    }
 }
 
 /* Leaves the drive's adjoint in its place. Without a rate limit the pace stays zero. */

@@ -3,6 +3,7 @@
 #define PHORL_CONTROL_ACTOR_H
 
 #include "control/policy.h"
+#include "model/regression.h"
 
 /* One thread's workspace. The arrays are tiles. */
 typedef struct phorl_actor {
@@ -20,6 +21,11 @@ phorl_actor phorl_actor_create(const phorl_policy *policy, phorl_arena *arena);
 
 /* Writes the actions of the row `now`. */
 void phorl_actor_act(phorl_actor *actor, double *now);
+
+/* Adds the wanted lanes to `moves`: the features, then the drives that would give the row's
+ * actions. */
+void phorl_actor_note(phorl_actor *actor, const double *now, const bool *wanted,
+                      phorl_examples *moves);
 
 /* `adjoint` is the current row of the adjoint track. Passes its actions' adjoints on to the
  * history, and adds to `gradient` [weight_count] unless that is NULL. */

@@ -4,7 +4,6 @@
 
 #include "base/progress.h"
 #include "control/descent.h"
-#include "model/regression.h"
 
 enum { UPDATES = 120, TILES = 4, CHECKS = 12, MOST_ROWS = 8192 };
 
@@ -32,8 +31,10 @@ static void scale_features(const cloner *c)
         const phorl_profile *profile = &c->source->profiles[f->column];
         bool change = f->minus_column >= 0;
         f->centre = change ? 0 : profile->level.mean;
-        f->gain = profile->level.low == profile->level.high ? 0
-                  : 1 / (change ? fmax(phorl_tally_sd(&profile->change), 0.1 * profile->size) : profile->size);
+        f->gain = profile->level.low == profile->level.high
+                      ? 0
+                      : 1 / (change ? fmax(phorl_tally_sd(&profile->change), 0.1 * profile->size)
+                                    : profile->size);
     }
 }
 
@@ -43,19 +44,27 @@ static phorl_status start_linear(cloner *c, phorl_arena *arena, phorl_error *err
     phorl_places places = c->source->train;
     int features = policy->features.count, width = features + policy->net.outputs;
     size_t tiles = phorl_tile_count(places.count), stride = tiles * PHORL_TILE / MOST_ROWS + 1;
-    phorl_examples moves = {0, width, PHORL_NEW_GRID(arena, float, MOST_ROWS + PHORL_TILE, width)};
+    phorl_examples moves = {0, width,
+                            PHORL_NEW_GRID(arena, float, MOST_ROWS + 2 * PHORL_TILE, width)};
     PHORL_CHECK_MEMORY(arena, error);
     for (size_t tile = 0; tile < tiles; tile += stride) {
         int lanes = phorl_load_tile(&c->track, c->source->log, places, tile, 0);
-        for (int lane = 0; lane < lanes; lane++)
-            phorl_actor_example(&c->descent.actor, phorl_track_at(&c->track, 0, 0), lane, moves.rows + moves.count++ * (size_t)width);
+        bool wanted[PHORL_TILE] = {0};
+        memset(wanted, true, (size_t)lanes);
+        phorl_actor_note(&c->descent.actor, phorl_track_at(&c->track, 0, 0), wanted, &moves);
     }
     phorl_gram gram = phorl_gram_create(&moves, NULL, moves.count, arena);
     phorl_regression regression = phorl_regression_create(gram.order, 1, arena);
     PHORL_CHECK_MEMORY(arena, error);
     for (int action = 0; action < policy->net.outputs; action++) {
-        phorl_regression_find(&regression, &gram, features, features + action);
-        phorl_regression_store(&regression, 0, 1, &policy->linear, action, policy->weights + policy->net.weight_count);
+        regression.count = 0;
+        phorl_regression_choose(&regression, gram.order - 1, 0);
+        for (int i = 0; i < features; i++)
+            phorl_regression_choose(&regression, i, 1e-3 * (double)moves.count);
+        phorl_regression_sparsify(&regression, &gram, features + action);
+        phorl_regression_solve(&regression, &gram, features + action, 1);
+        phorl_regression_store(&regression, 0, 1, &policy->linear, action,
+                               policy->weights + policy->net.weight_count);
     }
     return PHORL_OK;
 }
@@ -72,7 +81,8 @@ static double miss(cloner *c, int lanes)
         const phorl_actuator *actuator = &c->policy->actuators[column - plant->actions.first];
         double half = (actuator->high - actuator->low) / 2, gain = half > 0 ? 1 / half : 0;
         for (int lane = 0; lane < lanes; lane++) {
-            double error = gain * (now[column * PHORL_TILE + lane] - phorl_track_at(&c->track, 1, column)[lane]);
+            double error = gain * (now[column * PHORL_TILE + lane] -
+                                   phorl_track_at(&c->track, 1, column)[lane]);
             phorl_track_at(&c->adjoint, 0, column)[lane] = gain * error;
             sum += error * error;
         }
@@ -99,21 +109,29 @@ static void update(cloner *c, phorl_random *random, double pace)
     memset(c->gradient, 0, c->policy->weight_count * sizeof(float));
     for (int tile = 0; tile < TILES; tile++) {
         for (int lane = 0; lane < PHORL_TILE; lane++)
-            phorl_track_load(&c->track, lane, c->source->log, rows.at[phorl_random_below(random, rows.count)], 0);
+            phorl_track_load(&c->track, lane, c->source->log,
+                             rows.at[phorl_random_below(random, rows.count)], 0);
         miss(c, PHORL_TILE);
-        phorl_actor_adjoint(&c->descent.actor, phorl_track_at(&c->track, 0, 0), phorl_track_at(&c->adjoint, 0, 0), c->gradient);
+        phorl_actor_adjoint(&c->descent.actor, phorl_track_at(&c->track, 0, 0),
+                            phorl_track_at(&c->adjoint, 0, 0), c->gradient);
     }
     phorl_descent_watch(&c->descent, &c->track);
     phorl_descent_step(&c->descent, c->gradient, 0.002, pace);
 }
 
-phorl_status phorl_clone_operator(const phorl_imagination *source, int updates, const phorl_options *options,
-                                  phorl_policy *policy, phorl_arena *arena, phorl_error *error)
+phorl_status phorl_clone_operator(const phorl_imagination *source, int updates,
+                                  const phorl_options *options, phorl_policy *policy,
+                                  phorl_arena *arena, phorl_error *error)
 {
     int width = policy->plant->width;
-    cloner c = {source, policy, phorl_descent_create(policy, arena),
-                phorl_track_create(width, policy->depth, 1, arena), phorl_track_create(width, policy->depth, 1, arena),
-                PHORL_NEW(arena, float, policy->weight_count), PHORL_NEW(arena, float, policy->weight_count), INFINITY};
+    cloner c = {source,
+                policy,
+                phorl_descent_create(policy, arena),
+                phorl_track_create(width, policy->depth, 1, arena),
+                phorl_track_create(width, policy->depth, 1, arena),
+                PHORL_NEW(arena, float, policy->weight_count),
+                PHORL_NEW(arena, float, policy->weight_count),
+                INFINITY};
     PHORL_CHECK_MEMORY(arena, error);
     phorl_random random = phorl_random_stream(options->seed, "clone", 0);
     scale_features(&c);
@@ -122,7 +140,8 @@ phorl_status phorl_clone_operator(const phorl_imagination *source, int updates, 
     bool stops_early = updates == PHORL_AUTO;
     updates = stops_early ? UPDATES : updates;
     for (int step = 0; step < updates; step++) {
-        PHORL_TRY(phorl_report_progress(options, "cloning the operator", (double)step / updates, error));
+        PHORL_TRY(
+            phorl_report_progress(options, "cloning the operator", (double)step / updates, error));
         if (stops_early && step % (UPDATES / CHECKS) == 0)
             keep_if_best(&c);
         update(&c, &random, phorl_descent_pace(step, updates));

@@ -71,6 +71,12 @@ static double length_of_step(const double *before, const double *after, int acti
     return longest;
 }
 
+double phorl_descent_pace(int update, int updates)
+{
+    enum { WARM_UP = 10 };
+    return fmin((update + 1.0) / WARM_UP, 1) * (1 + cos(M_PI * update / updates)) / 2;
+}
+
 void phorl_descent_step(phorl_descent *descent, float *gradient, double rate, double pace)
 {
     const phorl_policy *policy = descent->policy;

@@ -23,6 +23,9 @@ phorl_descent phorl_descent_create(phorl_policy *policy, phorl_arena *arena);
 /* Takes the rows to measure on from a rollout: from each lane, one at another time. */
 void phorl_descent_watch(const phorl_descent *descent, const phorl_track *seen);
 
+/* The pace of an update: it warms up, and then falls along a cosine. */
+double phorl_descent_pace(int update, int updates);
+
 /* `pace`, up to 1, scales both the rate and the limit. Spoils the gradient, and ignores one that is
  * not finite. */
 void phorl_descent_step(phorl_descent *descent, float *gradient, double rate, double pace);

@@ -8,7 +8,7 @@
 #include "control/shaping_price.h"
 #include "control/study.h"
 
-enum { CHECKPOINTS = 10, JUDGED_TILES = 2, JUDGED = JUDGED_TILES * PHORL_TILE, WARM_UP = 10 };
+enum { CHECKPOINTS = 10, JUDGED_TILES = 2, JUDGED = JUDGED_TILES * PHORL_TILE };
 
 /* A difference in the share of steps outside the limits that is too small to choose a policy by. */
 static const double SLIGHT_SHARE = 0.003;
@@ -79,8 +79,7 @@ static void bound_adjoints(trainer *t)
 
 static void update(trainer *t)
 {
-    double pace = fmin((t->update + 1.0) / WARM_UP, 1) *
-                  (1 + cos(M_PI * t->update / t->settings->updates)) / 2;
+    double pace = phorl_descent_pace(t->update, t->settings->updates);
     phorl_parallel_for(t->workers, (size_t)t->tiles, learn_tile, t);
     for (int tile = 1; tile < t->tiles; tile++)
         for (size_t i = 0; i < t->policy->weight_count; i++)

@@ -1,5 +1,6 @@
 lib_sources += files(
   'actor.c',
+  'clone.c',
   'controller.c',
   'descent.c',
   'gradient.c',

@@ -6,8 +6,11 @@
 static void add_features(phorl_features *features, const phorl_plant *plant, phorl_history history)
 {
     phorl_features_add_history(features, plant, history);
-    PHORL_FOR_SPAN (setpoint, plant->setpoints)
+    PHORL_FOR_SPAN (setpoint, plant->setpoints) {
         phorl_features_add(features, setpoint, 0);
+        for (int lag = 1; lag <= history.targets; lag++)
+            phorl_features_add_difference(features, setpoint, 1 - lag, setpoint, -lag);
+    }
     if (phorl_formula_reads(&plant->rates, plant->elapsed) ||
         phorl_formula_reads(&plant->update, plant->elapsed) ||
         phorl_formula_reads(&plant->task, plant->elapsed))
@@ -17,8 +20,8 @@ static void add_features(phorl_features *features, const phorl_plant *plant, pho
 phorl_history phorl_policy_history(const phorl_plant *plant, phorl_history history)
 {
     enum { FILTERING = 2 }; /* enough to tell a sensor's noise from a real change */
-    history =
-        (phorl_history){PHORL_MAX(history.states, FILTERING), PHORL_MAX(history.moves, FILTERING)};
+    history = (phorl_history){PHORL_MAX(history.states, FILTERING),
+                              PHORL_MAX(history.moves, FILTERING), history.targets};
     const phorl_formula *formulas[] = {&plant->rates, &plant->update, &plant->task};
     for (int f = 0; f < PHORL_COUNT(formulas); f++)
         for (int i = 0; i < formulas[f]->varying; i++) {
@@ -130,6 +133,7 @@ void phorl_policy_archive(const phorl_plant *plant, phorl_policy **policy, phorl
     phorl_widths hidden = {*policy ? (*policy)->net.layers - 1 : 0, {0}};
     phorl_archive_integer(archive, "history/states", 0, LONGEST, &history.states);
     phorl_archive_integer(archive, "history/moves", 0, LONGEST, &history.moves);
+    phorl_archive_integer(archive, "history/targets", 0, LONGEST, &history.targets);
     phorl_archive_integer(archive, "hidden/count", 1, PHORL_MAX_HIDDEN_LAYERS, &hidden.count);
     for (int layer = 0; layer < hidden.count; layer++) {
         char name[32];

@@ -33,8 +33,14 @@ void phorl_policy_archive(const phorl_plant *plant, phorl_policy **policy, phorl
 
 void phorl_policy_destroy(phorl_policy *policy);
 
-/* train.c: a pessimistic policy for a fitted model, from its completed log. */
-phorl_status phorl_policy_train(const phorl_model *model, const phorl_log *log,
+typedef struct phorl_recipe {
+    phorl_algorithm algorithm;
+    int steps;          /* or PHORL_AUTO */
+    const bool *pinned; /* [actions] to be left at their usual values; or NULL */
+} phorl_recipe;
+
+/* train.c: a policy for a fitted model, from its completed log. */
+phorl_status phorl_policy_train(const phorl_model *model, const phorl_log *log, phorl_recipe recipe,
                                 const phorl_options *options, phorl_policy **policy,
                                 phorl_error *error);
 

@@ -38,23 +38,11 @@ static void tally_step(study *s, int time, const int *steps)
 
 static void note_moves(study *s, int time, const int *steps)
 {
-    const phorl_policy *policy = s->policy;
-    const phorl_plant *plant = policy->plant;
-    const double *seen = phorl_track_at(&s->rollout->scene.seen, time, 0);
-    float *features = s->rollout->actor.features;
-    phorl_features_read(&policy->features, plant->width, seen, NULL, features);
-    for (int lane = 0; lane < PHORL_TILE; lane++) {
-        float *row = s->moves.rows + s->moves.count * (size_t)s->moves.width, sum = 0;
-        for (int i = 0; i < policy->features.count; i++)
-            sum += *row++ = features[i * PHORL_TILE + lane];
-        for (int i = 0; i < plant->actions.count; i++) {
-            const phorl_actuator *actuator = &policy->actuators[i];
-            double width = actuator->high - actuator->low;
-            double move = seen[(plant->actions.first + i) * PHORL_TILE + lane] - actuator->low;
-            *row++ = width > 0 ? (float)atanh(phorl_clamp(2 * move / width - 1, -0.9, 0.9)) : 0;
-        }
-        s->moves.count += time < steps[lane] && isfinite(sum);
-    }
+    bool wanted[PHORL_TILE];
+    for (int lane = 0; lane < PHORL_TILE; lane++)
+        wanted[lane] = time < steps[lane];
+    phorl_actor_note(&s->rollout->actor, phorl_track_at(&s->rollout->scene.seen, time, 0), wanted,
+                     &s->moves);
 }
 
 static void watch(study *s, uint64_t seed, void (*observe)(study *, int, const int *))

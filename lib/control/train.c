@@ -2,6 +2,7 @@
 #include "control/policy.h"
 
 #include "base/json.h"
+#include "control/clone.h"
 #include "control/gradient.h"
 #include "control/imagination.h"
 
@@ -14,8 +15,8 @@ static bool physics_reads(const phorl_plant *plant, int column)
            phorl_formula_reads(&plant->update, column);
 }
 
-static phorl_status set_actuators(const phorl_imagination *imagination, phorl_policy *policy,
-                                  phorl_arena *arena, phorl_error *error)
+static phorl_status set_actuators(const phorl_imagination *imagination, const bool *pinned,
+                                  phorl_policy *policy, phorl_arena *arena, phorl_error *error)
 {
     const phorl_plant *plant = policy->plant;
     double *moves = PHORL_NEW(arena, double, imagination->train.count);
@@ -30,10 +31,10 @@ static phorl_status set_actuators(const phorl_imagination *imagination, phorl_po
         actuator->high = action->has_range ? action->high : logged->high;
         actuator->usual = phorl_clamp(phorl_quantile(moves, imagination->train.count, 0.5),
                                       actuator->low, actuator->high);
-        if (logged->low == logged->high && !physics_reads(plant, column)) {
+        bool unknowable = logged->low == logged->high && !physics_reads(plant, column);
+        if (unknowable || (pinned && pinned[column - plant->actions.first])) {
             actuator->low = actuator->high = actuator->usual;
-            PHORL_NOTE(policy->report,
-                       "neither the log nor the physics shows what %s does, so it stays at %g",
+            PHORL_NOTE(policy->report, "the log does not show what %s does, so it stays at %g",
                        action->name, actuator->usual);
         }
     }
@@ -69,8 +70,8 @@ static void add_margins(const phorl_imagination *imagination, phorl_policy *poli
 }
 
 /* The last part of a rollout only values what came before, and must cover the plant's answer. */
-static phorl_status plan(const phorl_imagination *imagination, phorl_gradient_settings *settings,
-                         phorl_arena *arena, phorl_error *error)
+static phorl_status plan(const phorl_imagination *imagination, phorl_recipe recipe,
+                         phorl_gradient_settings *settings, phorl_arena *arena, phorl_error *error)
 {
     const phorl_policy_settings *given = &imagination->model->plant->policy;
     int horizon = given->horizon, response = 0;
@@ -80,49 +81,62 @@ static phorl_status plan(const phorl_imagination *imagination, phorl_gradient_se
     }
     *settings = (phorl_gradient_settings){
         .stage = "training the controller",
-        .updates = given->steps == PHORL_AUTO ? (int)phorl_clamp(12000.0 / horizon, 100, 200)
-                                              : given->steps,
+        .updates = recipe.steps == PHORL_AUTO ? (int)phorl_clamp(12000.0 / horizon, 100, 200)
+                                              : recipe.steps,
         .batch = given->batch,
         .horizon = horizon,
         .learning = horizon - horizon / 3,
         .rate = given->rate,
         .smoothing = SMOOTHING,
-        .stops_early = given->steps == PHORL_AUTO,
-        .pessimism = {given->algo, given->pessimism, imagination->model->threshold},
+        .stops_early = recipe.steps == PHORL_AUTO,
+        .pessimism = {recipe.algorithm, given->pessimism, imagination->model->threshold},
     };
     return PHORL_OK;
 }
 
-static phorl_status train(const phorl_model *model, const phorl_log *log,
+static phorl_status improve(const phorl_imagination *imagination, phorl_recipe recipe,
+                            const phorl_options *options, phorl_policy *policy, phorl_arena *arena,
+                            phorl_error *error)
+{
+    const phorl_model *model = imagination->model;
+    phorl_gradient_settings settings;
+    PHORL_TRY(plan(imagination, recipe, &settings, arena, error));
+    PHORL_TRY(phorl_calibrate_tariffs(model, imagination->log, arena, &settings.tariffs, error));
+    phorl_world world = phorl_imagination_world(imagination);
+    PHORL_TRY(
+        phorl_policy_gradient(&world, model->coefficients, &settings, options, policy, error));
+    return phorl_shape_log(model, imagination->log, settings.tariffs, NULL, policy->report, arena,
+                           error);
+}
+
+static phorl_status train(const phorl_model *model, const phorl_log *log, phorl_recipe recipe,
                           const phorl_options *options, phorl_policy *policy, phorl_arena *arena,
                           phorl_error *error)
 {
     phorl_imagination imagination;
-    phorl_gradient_settings settings;
     PHORL_TRY(phorl_imagination_init(&imagination, model, log, arena, error));
-    PHORL_TRY(plan(&imagination, &settings, arena, error));
-    PHORL_TRY(phorl_calibrate_tariffs(model, log, arena, &settings.tariffs, error));
-    PHORL_TRY(set_actuators(&imagination, policy, arena, error));
+    PHORL_TRY(set_actuators(&imagination, recipe.pinned, policy, arena, error));
     start_sensors(&imagination, policy);
     json_object_set_new(policy->report, "algo",
-                        json_string(phorl_algorithm_names[model->plant->policy.algo]));
-    phorl_world world = phorl_imagination_world(&imagination);
-    PHORL_TRY(
-        phorl_policy_gradient(&world, model->coefficients, &settings, options, policy, error));
+                        json_string(phorl_algorithm_names[recipe.algorithm]));
+    PHORL_TRY(recipe.algorithm == PHORL_BC
+                  ? phorl_clone_operator(&imagination, recipe.steps, options, policy, arena, error)
+                  : improve(&imagination, recipe, options, policy, arena, error));
     add_margins(&imagination, policy);
-    return phorl_shape_log(model, log, settings.tariffs, NULL, policy->report, arena, error);
+    return PHORL_OK;
 }
 
-phorl_status phorl_policy_train(const phorl_model *model, const phorl_log *log,
+phorl_status phorl_policy_train(const phorl_model *model, const phorl_log *log, phorl_recipe recipe,
                                 const phorl_options *options, phorl_policy **policy,
                                 phorl_error *error)
 {
     const phorl_plant *plant = model->plant;
-    PHORL_TRY(phorl_check_trainable(plant, error));
-    PHORL_TRY(phorl_policy_create(plant, phorl_policy_history(plant, model->history),
-                                  plant->policy.hidden, policy, error));
+    phorl_history history =
+        recipe.algorithm == PHORL_BC ? phorl_clone_history(plant) : model->history;
+    PHORL_TRY(phorl_policy_create(plant, phorl_policy_history(plant, history), plant->policy.hidden,
+                                  policy, error));
     phorl_arena arena = {0};
-    phorl_status status = train(model, log, options, *policy, &arena, error);
+    phorl_status status = train(model, log, recipe, options, *policy, &arena, error);
     phorl_arena_free(&arena);
     if (status != PHORL_OK) {
         phorl_policy_destroy(*policy);

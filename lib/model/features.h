@@ -9,8 +9,9 @@
 
 /* How many past samples a network sees. */
 typedef struct phorl_history {
-    int states; /* of the measured states */
-    int moves;  /* of the actions and inputs */
+    int states;  /* of the measured states */
+    int moves;   /* of the actions and inputs */
+    int targets; /* of the set points */
 } phorl_history;
 
 typedef struct phorl_features {

@@ -154,13 +154,54 @@ phorl_status phorl_fit_begin(phorl_fitting *fitting)
     return phorl_check_laws(fitting);
 }
 
-phorl_status phorl_fit_finish(const phorl_fitting *fitting)
+static phorl_status fit_networks(const phorl_fitting *fitting)
 {
     PHORL_TRY(phorl_train_residual(fitting, fitting->lessons));
     if (fitting->model->plant->model.epochs == PHORL_AUTO)
         PHORL_TRY(phorl_prune_residual(fitting));
-    PHORL_TRY(phorl_measure_uncertainty(fitting));
+    return phorl_measure_uncertainty(fitting);
+}
+
+phorl_status phorl_fit_finish(const phorl_fitting *fitting)
+{
+    PHORL_TRY(fit_networks(fitting));
     PHORL_TRY(phorl_train_corrector(fitting));
     PHORL_TRY(phorl_audit_laws(fitting));
     return report(fitting);
+}
+
+static phorl_status refit(phorl_fitting *fitting, const phorl_model *original)
+{
+    phorl_model *model = fitting->model;
+    const phorl_plant *plant = model->plant;
+    phorl_split *split = &fitting->split;
+    model->seed = fitting->options->seed;
+    model->substeps = original->substeps;
+    model->coefficients = original->coefficients;
+    model->observer_gain = original->observer_gain;
+    model->enforcement = original->enforcement;
+    PHORL_TRY(phorl_log_split(fitting->log, plant->model.held_out, model->seed, fitting->arena,
+                              split, fitting->error));
+    if (check_size(fitting, plant->depth) != PHORL_OK) /* a tiny log may have just one good split */
+        PHORL_TRY(phorl_log_split(fitting->log, plant->model.held_out, original->seed,
+                                  fitting->arena, split, fitting->error));
+    fitting->profiles =
+        phorl_profile_log(plant, fitting->log, split->train, split->train_count, fitting->arena);
+    PHORL_CHECK_MEMORY(fitting->arena, fitting->error);
+    PHORL_TRY(fit_linear_path(fitting));
+    return fit_networks(fitting);
+}
+
+phorl_status phorl_model_refit(const phorl_model *original, const phorl_log *log,
+                               const phorl_options *options, phorl_model **model,
+                               phorl_error *error)
+{
+    PHORL_TRY(phorl_model_create(original->plant, model, error));
+    phorl_arena arena = {0};
+    /* Only the fit of the physics writes to a log. */
+    phorl_status status = refit(
+        &(phorl_fitting){*model, (phorl_log *)log, options, error, &arena, .doubts_moves = true},
+        original);
+    phorl_arena_free(&arena);
+    return status;
 }

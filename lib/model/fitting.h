@@ -21,7 +21,9 @@ typedef struct phorl_fitting {
     phorl_split split;
     phorl_profile *profiles; /* [width] of the training pieces */
     bool pads_history;       /* rows too early for the residual's history are learned from too */
-    phorl_lesson *lessons;   /* [members] */
+    bool doubts_moves;     /* the linear path drops no action, so that members show all doubt of its
+                              effect */
+    phorl_lesson *lessons; /* [members] */
 } phorl_fitting;
 
 /* fit.c. The beginning is all that comes before a network: the split, the physics, the history, the

@@ -101,7 +101,7 @@ phorl_history phorl_longest_history(const phorl_fitting *fitting)
     size_t held = phorl_count_places(fitting->log, split->held, split->held_count, plant->depth);
     phorl_history longest = {0};
     for (int i = 1; i < PHORL_COUNT(lengths); i++) {
-        phorl_history longer = {PHORL_MIN(lengths[i], LONGEST_STATES), lengths[i]};
+        phorl_history longer = {PHORL_MIN(lengths[i], LONGEST_STATES), lengths[i], 0};
         phorl_features counted = {0};
         phorl_features_add_history(&counted, plant, longer);
         if (counted.count > MAX_FEATURES || 4 * (size_t)counted.count > train ||
@@ -169,7 +169,7 @@ phorl_status phorl_choose_history(phorl_fitting *fitting, phorl_history *history
     const phorl_model_settings *settings = &fitting->model->plant->model;
     if (settings->history != PHORL_AUTO || settings->epochs != PHORL_AUTO) {
         int length = PHORL_MAX(settings->history, 0);
-        *history = (phorl_history){length, length};
+        *history = (phorl_history){length, length, 0};
         return PHORL_OK;
     }
     phorl_model trial = *fitting->model;

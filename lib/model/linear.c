@@ -15,6 +15,7 @@ typedef struct linear_fit {
     phorl_arena *arenas;
     phorl_regression *regressions; /* [workers] */
     double *remainders;            /* [targets] root mean square */
+    bool doubts_moves;
 } linear_fit;
 
 static void gram_task(void *context, size_t index, int worker)
@@ -27,6 +28,19 @@ static void gram_task(void *context, size_t index, int worker)
     fit->grams[index] =
         phorl_gram_create(&lesson->train, whole ? NULL : lesson->sample,
                           PHORL_MIN(lesson->train.count, (size_t)MAX_ROWS), &fit->arenas[worker]);
+}
+
+static void free_moves(const phorl_model *model, phorl_regression *regression, double ridge)
+{
+    for (int i = 0; i < model->features.count; i++) {
+        if (model->plant->schema.columns[model->features.at[i].column].role != PHORL_COLUMN_ACTION)
+            continue;
+        int at = 0;
+        while (at < regression->count && regression->columns[at] != i)
+            at++;
+        if (at == regression->count)
+            phorl_regression_choose(regression, i, ridge);
+    }
 }
 
 static void target_task(void *context, size_t index, int worker)
@@ -44,6 +58,8 @@ static void target_task(void *context, size_t index, int worker)
             model->features.at[i].column == phorl_target_column(model->plant, target))
             phorl_regression_choose(regression, i, 1e-3 * phorl_gram_rows(all));
     phorl_regression_sparsify(regression, all, column);
+    if (fit->doubts_moves)
+        free_moves(model, regression, 1e-4 * phorl_gram_rows(all));
     phorl_regression_solve(regression, all, column, 1);
     double remainder = fmax(sqrt(phorl_regression_error(regression, all, column, 0)), 1e-4);
     fit->remainders[target] = remainder;
@@ -93,7 +109,8 @@ phorl_status phorl_fit_linear(const phorl_fitting *fitting, const phorl_lesson *
                       PHORL_NEW(arena, phorl_gram, model->members + 1),
                       PHORL_NEW(arena, phorl_arena, workers),
                       PHORL_NEW(arena, phorl_regression, workers),
-                      PHORL_NEW(arena, double, model->targets)};
+                      PHORL_NEW(arena, double, model->targets),
+                      fitting->doubts_moves};
     PHORL_CHECK_MEMORY(arena, fitting->error);
     phorl_status status = fit_all(fitting, &fit, workers);
     for (int worker = 0; worker < workers; worker++)

@@ -116,6 +116,12 @@ uint64_t phorl_model_fingerprint(const phorl_model *model);
 
 void phorl_model_destroy(phorl_model *model);
 
+/* fit.c: an independent residual on the same physics, from the original's completed log. It borrows
+ * from the original, and is to be destroyed even if this fails. */
+phorl_status phorl_model_refit(const phorl_model *original, const phorl_log *log,
+                               const phorl_options *options, phorl_model **model,
+                               phorl_error *error);
+
 /* observer.c: fills in a log's unmeasured states, each from the rows up to its own. */
 phorl_status phorl_model_complete(const phorl_model *model, phorl_log *log, int threads,
                                   phorl_error *error);

@@ -40,10 +40,11 @@ const phorl_setting phorl_shaping_setting_table[] = {
     {0},
 };
 
-const char *const phorl_algorithm_names[] = {"mopo", "morel", NULL};
+const char *const phorl_algorithm_names[] = {"mopo", "morel", "bc", "auto", NULL};
 
 const phorl_setting phorl_policy_setting_table[] = {
-    {POLICY(algo, CHOICE), "mopo", "the kind of pessimism", .choices = phorl_algorithm_names},
+    {POLICY(algo, CHOICE), "auto", "mopo, morel, bc, or mopo with a fall back to bc",
+     .choices = phorl_algorithm_names},
     {POLICY(hidden, WIDTHS), "64,64", "widths of the policy's hidden layers", .low = 1,
      .high = 2048},
     {POLICY(batch, INTEGER), "128", "rollouts in one update", .low = 1, .high = 16384},

@@ -21,7 +21,7 @@ typedef struct phorl_shaping_settings {
     double cost;
 } phorl_shaping_settings;
 
-typedef enum phorl_algorithm { PHORL_MOPO, PHORL_MOREL } phorl_algorithm;
+typedef enum phorl_algorithm { PHORL_MOPO, PHORL_MOREL, PHORL_BC, PHORL_ALGO_AUTO } phorl_algorithm;
 
 typedef struct phorl_policy_settings {
     int algo, batch, steps, horizon;

@@ -14,9 +14,9 @@
 
 enum { FORMAT_VERSION = 1 };
 
-static const char *const file_names[] = {"model.h5",       "policy.h5",    "log.h5",
-                                         "plant.yaml",     "summary.json", "fit_curve.csv",
-                                         "train_curve.csv"};
+static const char *const file_names[] = {"model.h5",        "policy.h5",     "log.h5",
+                                         "plant.yaml",      "summary.json",  "fit_curve.csv",
+                                         "train_curve.csv", "plant_test.csv"};
 
 typedef struct path {
     char text[PATH_MAX + 64]; /* a path that is cut short is still too long to open */
@@ -122,13 +122,17 @@ phorl_status phorl_run_load_log(const phorl_run *run, phorl_log **log, phorl_err
     return load(run, "log", log_contents, log, error);
 }
 
-static phorl_status save_curve(const json_t *report, const char *folder, const char *name,
+/* With no rows, there is no file. */
+static phorl_status save_table(const json_t *rows, const char *folder, const char *name,
                                phorl_error *error)
 {
     path file = inside(folder, name);
+    if (json_array_size(rows) == 0) {
+        unlink(file.text);
+        return PHORL_OK;
+    }
     phorl_draft draft;
     PHORL_TRY(phorl_draft_open(&draft, file.text, error));
-    const json_t *rows = json_object_get(report, "curve");
     for (size_t i = 0; i < json_array_size(rows); i++) {
         const json_t *row = json_array_get(rows, i);
         for (size_t k = 0; k < json_array_size(row); k++) {
@@ -163,10 +167,10 @@ static phorl_status save_fit(const phorl_run *run, const char *folder, phorl_err
     PHORL_TRY(status);
     PHORL_TRY(save(run, folder, "model", model_contents, NULL, error));
     PHORL_TRY(save_text(run->plant_text, folder, "plant.yaml", error));
-    PHORL_TRY(save_curve(run->model->report, folder, "fit_curve.csv", error));
-    path policy = inside(folder, "policy.h5"), curve = inside(folder, "train_curve.csv");
+    PHORL_TRY(
+        save_table(json_object_get(run->model->report, "curve"), folder, "fit_curve.csv", error));
+    path policy = inside(folder, "policy.h5");
     unlink(policy.text);
-    unlink(curve.text);
     return PHORL_OK;
 }
 
@@ -216,10 +220,12 @@ phorl_status phorl_run_save(const phorl_run *run, const char *folder, bool repla
         PHORL_TRY(phorl_check_folder(folder, replace, error));
     PHORL_TRY(same_model ? set_policy_aside(folder, error) : save_fit(run, folder, error));
     phorl_policy *policy = run->policy;
-    if (policy) {
+    if (policy)
         PHORL_TRY(save(run, folder, "policy", policy_contents, &policy, error));
-        PHORL_TRY(save_curve(policy->report, folder, "train_curve.csv", error));
-    }
+    PHORL_TRY(save_table(policy ? json_object_get(policy->report, "curve") : NULL, folder,
+                         "train_curve.csv", error));
+    PHORL_TRY(save_table(json_object_get(phorl_run_judgement(run), "plant_test"), folder,
+                         "plant_test.csv", error));
     char *summary = phorl_run_summary(run);
     phorl_status status = save_text(summary, folder, "summary.json", error);
     free(summary);

@@ -160,7 +160,7 @@ phorl_status phorl_run_train(phorl_run *run, const phorl_options *options, phorl
     if (!run->log)
         PHORL_TRY(phorl_run_load_log(run, &run->log, error));
     phorl_policy *policy = NULL;
-    PHORL_TRY(phorl_policy_train(run->model, run->log, options, &policy, error));
+    PHORL_TRY(phorl_choose_policy(run, options, &policy, error));
     json_object_set_new(policy->report, "seed", json_integer((json_int_t)options->seed));
     phorl_policy_destroy(run->policy);
     run->policy = policy;
@@ -214,6 +214,25 @@ static phorl_status check_trained(const phorl_run *run, phorl_error *error)
                : PHORL_REFUSE(error, "the run has a model but no controller; train one first");
 }
 
+phorl_status phorl_run_judge(phorl_run *run, const phorl_options *options, phorl_error *error)
+{
+    PHORL_TRY(check_trained(run, error));
+    if (!run->log)
+        PHORL_TRY(phorl_run_load_log(run, &run->log, error));
+    json_t *judgement = json_object();
+    phorl_status status =
+        phorl_judge_policy(run, options ? options : &default_options, judgement, error);
+    if (status == PHORL_OK)
+        json_object_set(run->policy->report, "judgement", judgement);
+    json_decref(judgement);
+    return status;
+}
+
+const char *phorl_run_verdict(const phorl_run *run)
+{
+    return json_string_value(json_object_get(phorl_run_judgement(run), "verdict"));
+}
+
 phorl_status phorl_run_evaluate(const phorl_run *run, const phorl_plant *process,
                                 const phorl_options *options, char **summary, phorl_error *error)
 {
@@ -260,6 +279,14 @@ char *phorl_run_summary(const phorl_run *run)
     json_t *fitted = json_object_get(summary, "fit");
     json_object_set(summary, "diagnosis", json_object_get(fitted, "diagnosis"));
     json_object_del(fitted, "diagnosis");
+    json_object_update(summary, json_object_get(json_object_get(summary, "train"), "judgement"));
+    json_object_del(json_object_get(summary, "train"), "judgement");
+    size_t test_lines = json_array_size(json_object_get(summary, "plant_test"));
+    if (json_object_get(summary, "plant_test"))
+        json_object_set_new(summary, "plant_test",
+                            json_pack("{sI ss*}", "rows",
+                                      (json_int_t)(test_lines - (test_lines > 0)), "file",
+                                      test_lines ? "plant_test.csv" : NULL));
     char *text = phorl_json_text(summary);
     json_decref(summary);
     return text;

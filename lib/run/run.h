@@ -22,6 +22,18 @@ phorl_status phorl_run_create(const char *plant_text, const char *name,
 /* Passes the status on, and frees the run unless it is PHORL_OK. */
 phorl_status phorl_run_keep_if_ok(phorl_status status, phorl_run **run);
 
+/* NULL until the policy has been judged. */
+static inline json_t *phorl_run_judgement(const phorl_run *run)
+{
+    return run->policy ? json_object_get(run->policy->report, "judgement") : NULL;
+}
+
+/* choose.c. Both need the run's log. */
+phorl_status phorl_choose_policy(const phorl_run *run, const phorl_options *options,
+                                 phorl_policy **policy, phorl_error *error);
+phorl_status phorl_judge_policy(const phorl_run *run, const phorl_options *options, json_t *report,
+                                phorl_error *error);
+
 /* logs.c */
 
 /* Refuses a log that was read for a plant with other columns. */

@@ -146,9 +146,16 @@ PHORL_API phorl_status phorl_run_fit(const phorl_plant *plant, const phorl_log *
                                      const phorl_log *test, const phorl_options *options,
                                      phorl_run **run, phorl_error *error);
 
-/* Replaces the run's policy, if it succeeds. */
+/* Replaces the run's policy, if it succeeds. It is judged too, unless `policy.steps` is set. */
 PHORL_API phorl_status phorl_run_train(phorl_run *run, const phorl_options *options,
                                        phorl_error *error);
+
+/* Judges the policy from the log alone. The verdict and its evidence join the summary. */
+PHORL_API phorl_status phorl_run_judge(phorl_run *run, const phorl_options *options,
+                                       phorl_error *error);
+
+/* "better", "unproven" or "worse"; NULL if the run has no policy that has been judged. */
+PHORL_API const char *phorl_run_verdict(const phorl_run *run);
 
 enum { PHORL_FREE_RUN = 0 };
 
