@@ -12,11 +12,11 @@ static phorl_status load_plant(session *s, const char *path)
 
 static phorl_status read_logs(session *s)
 {
-    PHORL_TRY(
-        phorl_log_read(s->plant, s->operands.at + 1, s->operands.count - 1, &s->log, &s->error));
-    return s->tests.count > 0
-               ? phorl_log_read(s->plant, s->tests.at, s->tests.count, &s->test, &s->error)
-               : PHORL_OK;
+    PHORL_TRY(phorl_log_read(s->plant, s->operands.at + 1, s->operands.count - 1, &s->options,
+                             &s->log, &s->error));
+    return s->tests.count > 0 ? phorl_log_read(s->plant, s->tests.at, s->tests.count, &s->options,
+                                               &s->test, &s->error)
+                              : PHORL_OK;
 }
 
 /* Makes the library's text the session's report, and frees the text. */
@@ -161,7 +161,7 @@ static phorl_status check_output_file(session *s)
 
 static phorl_status write_log(session *s)
 {
-    PHORL_TRY(phorl_log_write(s->plant, s->log, s->output, &s->error));
+    PHORL_TRY(phorl_log_write(s->plant, s->log, s->output, &s->options, &s->error));
     return present(s, parse(s, phorl_log_summary(s->log)), show_log);
 }
 
@@ -173,7 +173,8 @@ static phorl_status run_import(session *s)
     if (!s->shaped)
         return write_log(s);
     char *summary = NULL;
-    PHORL_TRY(phorl_log_write_shaped(s->plant, s->log, s->output, &summary, &s->error));
+    PHORL_TRY(
+        phorl_log_write_shaped(s->plant, s->log, s->output, &s->options, &summary, &s->error));
     return present(s, parse(s, summary), show_shaped_log);
 }
 

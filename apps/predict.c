@@ -5,7 +5,8 @@ phorl_status run_predict(session *s)
     static const char *const suffixes[] = {"", "_sd", "_epistemic", "_aleatoric"};
     PHORL_TRY(phorl_run_open(s->operands.at[0], s->overrides.at, NULL, &s->run, &s->error));
     const phorl_plant *plant = phorl_run_plant(s->run);
-    PHORL_TRY(phorl_log_read(plant, s->operands.at + 1, s->operands.count - 1, &s->log, &s->error));
+    PHORL_TRY(phorl_log_read(plant, s->operands.at + 1, s->operands.count - 1, &s->options, &s->log,
+                             &s->error));
     size_t rows = phorl_log_rows(s->log), states = (size_t)phorl_plant_count(plant, PHORL_STATES);
     int kinds = s->uncertainty ? 4 : 2;
     double *arrays[PHORL_COUNT(suffixes)] = {0};
@@ -16,15 +17,15 @@ phorl_status run_predict(session *s)
                                 &(phorl_prediction){arrays[0], arrays[1], arrays[2], arrays[3]},
                                 &s->error));
     table t = table_start(s->json);
+    table_block block = {.rows = rows, .stride = states};
+    block.columns = PHORL_NEW(&s->arena, const double *, states *(size_t)kinds);
+    if (!block.columns)
+        return table_finish(&t, s, PHORL_OUT_OF_MEMORY(&s->error));
     for (size_t state = 0; state < states; state++)
-        for (int kind = 0; kind < kinds; kind++)
+        for (int kind = 0; kind < kinds; kind++) {
             table_heading(&t, phorl_plant_name(plant, PHORL_STATES, (int)state), suffixes[kind]);
+            block.columns[block.count++] = arrays[kind] + state;
+        }
     table_end_row(&t);
-    for (size_t row = 0; row < rows; row++) {
-        for (size_t state = 0; state < states; state++)
-            for (int kind = 0; kind < kinds; kind++)
-                table_number(&t, arrays[kind][row * states + state]);
-        table_end_row(&t);
-    }
-    return table_finish(&t, s, PHORL_OK);
+    return table_finish(&t, s, table_estimates(&t, s, &block));
 }

@@ -1,6 +1,11 @@
 #include "table.h"
 
+#include "base/parallel.h"
 #include "data/csv.h"
+
+#include <math.h>
+
+enum { PAGES = 32, CELLS_IN_A_PAGE = 4096 };
 
 table table_start(bool json)
 {
@@ -51,6 +56,57 @@ void table_end_row(table *t)
     if (!t->object)
         putchar_unlocked('\n');
     t->column = 0;
+}
+
+/* Pages of CSV that are formatted at once, and then printed in order. */
+typedef struct pages {
+    const table_block *block;
+    size_t first_row, rows_each;
+    char *texts[PAGES];
+    size_t lengths[PAGES];
+} pages;
+
+static void format_page(void *context, size_t page, int worker)
+{
+    (void)worker;
+    pages *job = context;
+    const table_block *block = job->block;
+    size_t first = job->first_row + page * job->rows_each;
+    char *at = job->texts[page];
+    for (size_t row = first; row < PHORL_MIN(first + job->rows_each, block->rows); row++)
+        for (size_t column = 0; column < block->count; column++) {
+            double value = block->columns[column][row * block->stride];
+            at += isnan(value) ? 0 : phorl_decimal_format_rounded(value, at);
+            *at++ = column + 1 < block->count ? ',' : '\n';
+        }
+    job->lengths[page] = (size_t)(at - job->texts[page]);
+}
+
+static phorl_status print_pages(session *s, const table_block *block)
+{
+    pages job = {.block = block, .rows_each = CELLS_IN_A_PAGE / block->count + 1};
+    for (int page = 0; page < PAGES; page++)
+        job.texts[page] =
+            phorl_arena_take(&s->arena, job.rows_each * block->count, PHORL_DECIMAL_SIZE);
+    PHORL_CHECK_MEMORY(&s->arena, &s->error);
+    for (; job.first_row < block->rows; job.first_row += PAGES * job.rows_each) {
+        phorl_parallel_for(phorl_worker_count(s->options.threads, PAGES), PAGES, format_page, &job);
+        for (int page = 0; page < PAGES; page++)
+            fwrite(job.texts[page], 1, job.lengths[page], stdout);
+    }
+    return PHORL_OK;
+}
+
+phorl_status table_estimates(table *t, session *s, const table_block *block)
+{
+    if (!t->object)
+        return print_pages(s, block);
+    for (size_t row = 0; row < block->rows; row++) {
+        for (size_t column = 0; column < block->count; column++)
+            table_number(t, block->columns[column][row * block->stride]);
+        table_end_row(t);
+    }
+    return PHORL_OK;
 }
 
 phorl_status table_finish(table *t, session *s, phorl_status status)

@@ -84,7 +84,7 @@ int main(int argc, char **argv)
     phorl_run *run = NULL;
     phorl_log *log = NULL;
     require(phorl_run_open(argv[2], NULL, NULL, &run, &error));
-    require(phorl_log_read(phorl_run_plant(run), &(const char *){argv[3]}, 1, &log, &error));
+    require(phorl_log_read(phorl_run_plant(run), &(const char *){argv[3]}, 1, NULL, &log, &error));
     bool stepping = strcmp(argv[1], "step") == 0;
     printf("%g\n", (stepping ? time_step : time_prediction)(run, log, strtod(argv[4], NULL)));
     phorl_log_free(log);

@@ -85,8 +85,7 @@ static bool split_cells(phorl_csv *csv, const char *line)
 
 phorl_csv_row phorl_csv_split(phorl_csv *csv, const char *line)
 {
-    static const char byte_order_mark[] = "\xef\xbb\xbf";
-    if (*line == *byte_order_mark && strncmp(line, byte_order_mark, 3) == 0)
+    if (phorl_csv_has_bom(line))
         line += 3;
     csv->count = csv->filled = 0;
     size_t length = strlen(line);
@@ -99,6 +98,12 @@ phorl_csv_row phorl_csv_split(phorl_csv *csv, const char *line)
         return PHORL_ROW_EMPTY;
     bool fits = csv->count >= csv->fewest_cells && csv->filled <= csv->most_cells;
     return fits ? PHORL_ROW_SOUND : PHORL_ROW_DAMAGED;
+}
+
+void phorl_csv_set_cell(phorl_csv *csv, int position, const char *line, size_t start, size_t end)
+{
+    csv->cells[position] =
+        trim(memcpy(csv->text + start, line + start, end - start), csv->text + end);
 }
 
 /* The first sound time decides whether the column holds numbers or dates. */

@@ -8,6 +8,10 @@
 
 #include <stdio.h>
 
+/* The column that marks a true end, and its mark. */
+#define PHORL_END_HEADER "episode_end"
+#define PHORL_END_TERMINAL "terminal"
+
 enum { PHORL_MOST_CELLS = 16384, PHORL_NO_CELL = -1 };
 
 typedef struct phorl_csv {
@@ -17,7 +21,7 @@ typedef struct phorl_csv {
     /* From the header. A position is PHORL_NO_CELL where the column is absent or never read. */
     char separator;
     int *positions; /* [schema->width] */
-    int time, date, episode;
+    int time, date, episode, end;
     const char *time_header;
     int fewest_cells, most_cells; /* in a sound row */
 
@@ -53,6 +57,15 @@ typedef enum phorl_csv_row {
 
 /* The line may still have its line end. Read the cells of a sound row only. */
 phorl_csv_row phorl_csv_split(phorl_csv *csv, const char *line);
+
+/* Instead of splitting a line, takes one cell without quotes from a known place in it. */
+void phorl_csv_set_cell(phorl_csv *csv, int position, const char *line, size_t start, size_t end);
+
+/* Whether the line starts with a byte-order mark. */
+static inline bool phorl_csv_has_bom(const char *line)
+{
+    return line[0] == '\xef' && line[1] == '\xbb' && line[2] == '\xbf';
+}
 
 /* Without quotes and surrounding spaces; "" where the row has no such cell. */
 static inline const char *phorl_csv_cell(const phorl_csv *csv, int position)

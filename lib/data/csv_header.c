@@ -172,6 +172,10 @@ phorl_status phorl_csv_read_header(phorl_csv *csv, const char *line, phorl_error
             PHORL_TRY(find(csv, phorl_column_header(column), column->need == PHORL_COLUMN_REQUIRED,
                            &csv->positions[i], error));
     }
+    csv->end = PHORL_NO_CELL;
+    for (int i = 0; i < csv->filled; i++)
+        if (strcmp(csv->cells[i], PHORL_END_HEADER) == 0)
+            csv->end = i;
     PHORL_TRY(find_time(csv, error));
     return find_special(csv, schema->settings.episode, "episode", &csv->episode, error);
 }

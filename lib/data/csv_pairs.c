@@ -38,14 +38,14 @@ static phorl_status read_pass(phorl_lines *lines, phorl_csv *csv, double *pairs,
                               size_t *count, phorl_error *error)
 {
     for (*count = 0;;) {
-        const char *line = NULL;
+        phorl_line line;
         PHORL_TRY(phorl_lines_next(lines, &line, error));
-        if (!line)
+        if (!line.text)
             return PHORL_OK;
-        csv->line = lines->number;
-        if (*count == 0 && is_heading(csv, line))
+        csv->line = line.number;
+        if (*count == 0 && is_heading(csv, line.text))
             continue;
-        phorl_csv_row row = phorl_csv_split(csv, line);
+        phorl_csv_row row = phorl_csv_split(csv, line.text);
         if (row == PHORL_ROW_EMPTY)
             continue;
         if (row == PHORL_ROW_DAMAGED)

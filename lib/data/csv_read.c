@@ -2,7 +2,7 @@
 #include "data/csv.h"
 
 #include "base/text.h"
-#include "data/lines.h"
+#include "data/batch.h"
 #include "data/table.h"
 
 #include <limits.h>
@@ -16,7 +16,6 @@ typedef struct progress {
     size_t sound_rows;
     size_t holes; /* lines without data since the last row, in a file with no time */
     unsigned episode, headers;
-    int end_position;
     int usual_cells; /* the winner of a running majority vote among the rows */
     size_t lead;
     int damaged_cells; /* on the first damaged line */
@@ -26,18 +25,12 @@ typedef struct reader {
     phorl_table *table;
     phorl_lines lines;
     phorl_csv csv;
+    phorl_batch *batch;
     double *values;  /* [width] */
     char *likeliest; /* the line most like the header */
     int short_rows;  /* the cells in a row of a file that leaves out its last columns, or 0 */
     progress pass;
 } reader;
-
-static phorl_status next_line(reader *from, const char **line, phorl_error *error)
-{
-    PHORL_TRY(phorl_lines_next(&from->lines, line, error));
-    from->csv.line = from->lines.number;
-    return PHORL_OK;
-}
 
 static phorl_status adopt_header(reader *from, const char *line, phorl_error *error)
 {
@@ -49,10 +42,7 @@ static phorl_status adopt_header(reader *from, const char *line, phorl_error *er
     }
     if (from->short_rows)
         csv->fewest_cells = PHORL_MIN(csv->fewest_cells, from->short_rows);
-    from->pass.end_position = PHORL_NO_CELL;
-    for (int i = 0; i < csv->filled; i++)
-        if (strcmp(csv->cells[i], PHORL_END_HEADER) == 0)
-            from->pass.end_position = i;
+    phorl_batch_forget(from->batch);
     if (from->pass.sound_rows > 0) {
         /* Files that were joined. Without a time, nothing says that one continues the other. */
         from->pass.headers += !table->time_header;
@@ -73,18 +63,18 @@ static phorl_status find_header(reader *from, phorl_error *error)
     int fewest_missing = INT_MAX, most_cells = 0;
     while (fewest_missing > 0 && from->lines.number < MOST_PREAMBLE_LINES &&
            bytes < MOST_PREAMBLE_BYTES) {
-        const char *line = NULL;
-        PHORL_TRY(next_line(from, &line, error));
-        if (!line)
+        phorl_line line;
+        PHORL_TRY(phorl_lines_next(&from->lines, &line, error));
+        if (!line.text)
             break;
-        bytes += strlen(line);
-        int missing = phorl_csv_try_header(&from->csv, line), cells = from->csv.filled;
+        bytes += line.length;
+        int missing = phorl_csv_try_header(&from->csv, line.text), cells = from->csv.filled;
         if (cells > 0 &&
             (missing < fewest_missing || (missing == fewest_missing && cells > 2 * most_cells))) {
             fewest_missing = missing;
             most_cells = cells;
-            likeliest_line = from->csv.line;
-            memcpy(from->likeliest, line, strlen(line) + 1);
+            likeliest_line = line.number;
+            memcpy(from->likeliest, line.text, line.length + 1);
         }
     }
     if (!likeliest_line)
@@ -176,12 +166,12 @@ static phorl_stamp stamp_row(reader *from, double time)
     if (timeless)
         keep_time(from);
     phorl_stamp stamp = stamp_here(from, time, timeless || episode < 0);
-    stamp.terminal = from->pass.end_position != PHORL_NO_CELL &&
-                     strcmp(phorl_csv_cell(csv, from->pass.end_position), PHORL_END_TERMINAL) == 0;
+    stamp.terminal =
+        csv->end != PHORL_NO_CELL && strcmp(phorl_csv_cell(csv, csv->end), PHORL_END_TERMINAL) == 0;
     return stamp;
 }
 
-static phorl_status add_row(reader *from, double time, phorl_error *error)
+static phorl_status add_row(reader *from, double time, const double *values, phorl_error *error)
 {
     const phorl_csv *csv = &from->csv;
     phorl_table *table = from->table;
@@ -190,7 +180,7 @@ static phorl_status add_row(reader *from, double time, phorl_error *error)
     if (!row)
         return PHORL_OUT_OF_MEMORY(error);
     for (int i = 0; i < table->schema->width; i++) {
-        row[i] = from->values[i];
+        row[i] = values[i];
         if (isnan(row[i]))
             phorl_excerpt_keep(&table->losses[PHORL_LOSS_CELL + i].cell, csv->line,
                                phorl_csv_cell(csv, csv->positions[i]));
@@ -232,15 +222,16 @@ static void vote(progress *pass, int cells)
 static phorl_status read_line(reader *from, const char *line, phorl_error *error)
 {
     phorl_csv *csv = &from->csv;
-    phorl_csv_row row = phorl_csv_split(csv, line);
+    const double *plain = phorl_batch_split(from->batch);
+    phorl_csv_row row = plain ? PHORL_ROW_SOUND : phorl_csv_split(csv, line);
     if (row == PHORL_ROW_EMPTY)
         return csv->count == 1 || from->table->time_header ? PHORL_OK : pass_over(from, error);
     vote(&from->pass, csv->count);
     if (row == PHORL_ROW_SOUND) {
         double time = from->table->time_header ? phorl_csv_time(csv) : NAN;
         bool has_time = !isnan(time);
-        if ((has_time || !is_summary(csv)) && (read_values(from) || has_time))
-            return add_row(from, time, error);
+        if ((has_time || !is_summary(csv)) && (plain || read_values(from) || has_time))
+            return add_row(from, time, plain ? plain : from->values, error);
     }
     bool damaged = row == PHORL_ROW_DAMAGED && csv->count > 1 && strpbrk(line, "0123456789");
     if (is_header(from, line))
@@ -269,11 +260,12 @@ static phorl_status read_rows(reader *from, bool *again, phorl_error *error)
     phorl_csv *csv = &from->csv;
     const char *path = from->table->path;
     for (;;) {
-        const char *line = NULL;
-        PHORL_TRY(next_line(from, &line, error));
-        if (!line)
+        phorl_line line;
+        PHORL_TRY(phorl_batch_next(from->batch, &from->lines, &line, error));
+        if (!line.text)
             break;
-        PHORL_TRY(read_line(from, line, error));
+        csv->line = line.number;
+        PHORL_TRY(read_line(from, line.text, error));
         if (phorl_numbers_outdated(&csv->numbers))
             return phorl_numbers_settle(&csv->numbers, path, again, error);
         if (phorl_dates_outdated(&csv->dates))
@@ -320,6 +312,7 @@ static phorl_status read_file(reader *from, phorl_error *error)
                                 "cannot be read twice; save it as a file, or set log.decimal and "
                                 "log.date_order",
                                 from->table->path, from->csv.line);
+        phorl_batch_clear(from->batch);
         from->pass = (progress){0};
         from->csv.dates.started = false;
         from->csv.label[0] = '\0';
@@ -327,14 +320,15 @@ static phorl_status read_file(reader *from, phorl_error *error)
     }
 }
 
-phorl_status phorl_table_read_csv(phorl_table *table, phorl_error *error)
+phorl_status phorl_table_read_csv(phorl_table *table, int threads, phorl_error *error)
 {
     const phorl_log_schema *schema = table->schema;
     reader from = {.table = table,
                    .values = PHORL_NEW(&table->arena, double, (size_t)schema->width),
                    .likeliest = PHORL_NEW(&table->arena, char, PHORL_LONGEST_LINE + 1)};
-    PHORL_CHECK_MEMORY(&table->arena, error);
     PHORL_TRY(phorl_csv_start(&from.csv, schema, &table->arena, error));
+    from.batch = phorl_batch_create(&from.csv, threads, &table->arena);
+    PHORL_CHECK_MEMORY(&table->arena, error);
     PHORL_TRY(phorl_lines_open(&from.lines, table->path, schema->settings.encoding, &table->arena,
                                error));
     phorl_status status = read_file(&from, error);

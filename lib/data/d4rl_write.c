@@ -11,6 +11,8 @@ typedef struct writer {
     phorl_arena arena;
     phorl_store store;
     hid_t boolean;
+    int threads;
+    size_t *starts; /* [segments + 1] the transitions before each */
 
     /* The array being written. */
     phorl_d4rl_array which;
@@ -28,41 +30,52 @@ static hid_t make_boolean(void)
     return type;
 }
 
-/* Every segment ends with a flag, so that no other reader joins it to the next. */
-static void fill_row(const writer *to, const phorl_segment *segment, size_t step, void *block,
-                     size_t row)
+static void gather(const writer *to, size_t first, size_t rows, double *block)
 {
-    bool last = step + 2 == segment->rows;
-    if (to->type == to->boolean) {
-        ((int8_t *)block)[row] = last && segment->terminal == (to->which == PHORL_D4RL_TERMINALS);
-    } else if (to->which == PHORL_D4RL_EPISODES) {
-        ((int64_t *)block)[row] = (int64_t)segment->episode;
-    } else if (to->which == PHORL_D4RL_SAMPLES) {
-        ((int64_t *)block)[row] = (int64_t)(segment->start + step);
-    } else {
-        const double *values =
-            phorl_log_row(to->log, segment->first + step + (to->which == PHORL_D4RL_NEXT));
+    for (size_t row = first; row < first + rows; row++)
         for (int i = 0; i < to->count; i++)
-            ((double *)block)[row * (size_t)to->count + (size_t)i] = values[to->columns[i]];
+            *block++ = phorl_log_row(to->log, row)[to->columns[i]];
+}
+
+/* Puts a segment's steps from `step` on in the block's rows from `row` to `end`. Every segment ends
+ * with a flag, so that no other reader joins it to the next. */
+static void fill_steps(const writer *to, const phorl_segment *segment, size_t step, void *block,
+                       size_t row, size_t end)
+{
+    if (to->which <= PHORL_D4RL_NEXT) {
+        gather(to, segment->first + step + (to->which == PHORL_D4RL_NEXT), end - row,
+               (double *)block + row * (size_t)to->count);
+    } else if (to->type == to->boolean) {
+        bool flagged = segment->terminal == (to->which == PHORL_D4RL_TERMINALS);
+        for (; row < end; row++, step++)
+            ((int8_t *)block)[row] = flagged && step + 2 == segment->rows;
+    } else {
+        bool episodes = to->which == PHORL_D4RL_EPISODES;
+        for (; row < end; row++, step++)
+            ((int64_t *)block)[row] =
+                (int64_t)(episodes ? segment->episode : segment->start + step);
     }
 }
 
-static phorl_status write_rows(writer *to, phorl_error *error)
+/* The last segment whose transitions start at or before this one. */
+static size_t find_segment(const writer *to, size_t transition)
 {
-    const phorl_array *array = &to->array;
-    void *block = PHORL_NEW(&to->arena, double, array->block_rows * array->columns);
-    PHORL_CHECK_MEMORY(&to->arena, error);
-    size_t written = 0, held = 0;
-    for (size_t i = 0; i < to->log->segment_count; i++)
-        for (size_t step = 0; step + 1 < to->log->segments[i].rows; step++) {
-            fill_row(to, &to->log->segments[i], step, block, held++);
-            if (held < array->block_rows)
-                continue;
-            PHORL_TRY(phorl_array_move(array, to->type, written, held, block, error));
-            written += held;
-            held = 0;
-        }
-    return phorl_array_move(array, to->type, written, held, block, error);
+    size_t low = 0, high = to->log->segment_count;
+    while (high - low > 1) {
+        size_t middle = (low + high) / 2;
+        *(to->starts[middle] <= transition ? &low : &high) = middle;
+    }
+    return low;
+}
+
+static void fill_chunk(const void *context, size_t first, size_t rows, void *block)
+{
+    const writer *to = context;
+    for (size_t row = 0, i = find_segment(to, first); row < rows; i++) {
+        size_t end = PHORL_MIN(to->starts[i + 1] - first, rows);
+        fill_steps(to, &to->log->segments[i], first + row - to->starts[i], block, row, end);
+        row = end;
+    }
 }
 
 static phorl_status write_variables(writer *to, phorl_error *error)
@@ -99,7 +112,7 @@ static phorl_status write_array(writer *to, phorl_d4rl_array which, phorl_error 
     if (status == PHORL_OK && matrix)
         status = write_variables(to, error);
     if (status == PHORL_OK)
-        status = write_rows(to, error);
+        status = phorl_array_fill(&to->array, fill_chunk, to, to->threads, error);
     return phorl_array_close(&to->array, status, error);
 }
 
@@ -107,7 +120,10 @@ static phorl_status write_contents(writer *to, phorl_error *error)
 {
     phorl_store *store = &to->store;
     to->columns = PHORL_NEW(&to->arena, int, (size_t)to->schema->width);
+    to->starts = PHORL_NEW(&to->arena, size_t, to->log->segment_count + 1);
     PHORL_CHECK_MEMORY(&to->arena, error);
+    for (size_t i = 0; i < to->log->segment_count; i++)
+        to->starts[i + 1] = to->starts[i] + to->log->segments[i].rows - 1;
     int version = PHORL_D4RL_LATEST;
     double seconds = to->schema->sample_seconds;
     if (!phorl_store_number(store, store->file, PHORL_D4RL_VERSION, H5T_NATIVE_INT, &version) ||
@@ -129,9 +145,9 @@ static phorl_status write_file(writer *to, const char *path, phorl_error *error)
 }
 
 phorl_status phorl_log_write_hdf5(const phorl_log_schema *schema, const phorl_log *log,
-                                  const char *path, phorl_error *error)
+                                  const char *path, int threads, phorl_error *error)
 {
-    writer to = {.schema = schema, .log = log};
+    writer to = {.schema = schema, .log = log, .threads = threads};
     phorl_status status = PHORL_OK;
     PHORL_QUIETLY(status = write_file(&to, path, error));
     phorl_arena_free(&to.arena);

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 
+#include <endian.h>
 #include <locale.h>
 #include <math.h>
 #include <stdint.h>
@@ -66,43 +67,88 @@ static double scan_slowly(const char *text)
     return phorl_scan_number(copy, &end);
 }
 
-static inline int scan_digits(const char **at, uint64_t *digits)
+/* Adds the digits among the next eight bytes, with no branch on their number, and returns it. */
+static inline int scan_eight(const char *text, uint64_t *digits)
 {
-    const char *first = *at;
-    for (; phorl_is_digit(**at); ++*at)
-        *digits = *digits * 10 + (uint64_t)(**at - '0');
-    return (int)(*at - first);
+    static const uint32_t scales[] = {1,      10,      100,      1000,     10000,
+                                      100000, 1000000, 10000000, 100000000};
+    const uint64_t each_byte = 0x0101010101010101;
+    uint64_t word = 0;
+    memcpy(&word, text, sizeof word);
+    word = le64toh(word) ^ ('0' * each_byte);
+    uint64_t over_nine = (word | (word + (0x80 - 10) * each_byte)) & (0x80 * each_byte);
+    int count = over_nine ? __builtin_ctzll(over_nine) / 8 : 8;
+    /* Drop what follows the digits, then join neighbours into twos, fours and an eight. */
+    word = word << (32 - 4 * count) << (32 - 4 * count);
+    word = (word * 10 + (word >> 8)) & 0x00ff00ff00ff00ff;
+    word = (word * 100 + (word >> 16)) & 0x0000ffff0000ffff;
+    *digits = *digits * scales[count] + (uint32_t)(word * 10000 + (word >> 32));
+    return count;
 }
 
-static bool scan_exponent(const char *at, int *exponent)
+static inline const char *scan_digits(const char *at, uint64_t *digits)
 {
-    if (*at != 'e' && *at != 'E')
-        return false;
-    bool negative = *++at == '-';
-    at += negative || *at == '+';
+    for (; phorl_is_digit(*at); at++)
+        *digits = *digits * 10 + (uint64_t)(*at - '0');
+    return at;
+}
+
+static inline const char *scan_many_digits(const char *at, const char *end, uint64_t *digits)
+{
+    for (; end - at >= 8; at += 8) {
+        int count = scan_eight(at, digits);
+        if (count < 8)
+            return at + count;
+    }
+    return scan_digits(at, digits);
+}
+
+/* Returns `text` if no exponent starts there. */
+static const char *scan_exponent(const char *text, int *exponent)
+{
+    if (*text != 'e' && *text != 'E')
+        return text;
     uint64_t size = 0;
-    int count = scan_digits(&at, &size);
-    *exponent = (negative ? -1 : 1) * (count > 4 ? 9999 : (int)size);
-    return count > 0 && *at == '\0';
+    const char *first = text + 1 + (text[1] == '-' || text[1] == '+');
+    const char *after = scan_digits(first, &size);
+    *exponent = (text[1] == '-' ? -1 : 1) * (after - first > 4 ? 9999 : (int)size);
+    return after > first ? after : text;
+}
+
+static bool has_sign(const char *text)
+{
+    return (*text == '-') | (*text == '+');
+}
+
+const char *phorl_decimal_scan_front(const char *text, const char *end, char separator,
+                                     phorl_numeral *numeral)
+{
+    uint64_t digits = 0;
+    const char *first = text + has_sign(text), *mark = scan_digits(first, &digits);
+    bool marked = (*mark == '.' || *mark == ',') && *mark != separator;
+    const char *last = marked ? scan_many_digits(mark + 1, end, &digits) : mark;
+    int whole = (int)(mark - first), places = (int)(last - mark) - marked, exponent = 0;
+    int count = whole + places;
+    if (count == 0)
+        return NULL;
+    const char *after = scan_exponent(last, &exponent);
+    if (count > MOST_DIGITS)
+        count -= (int)strspn(first, "0.,") - marked;
+    double size = count <= MOST_DIGITS ? scale_exactly(digits, exponent - places) : NAN;
+    numeral->value = copysign(size, *text == '-' ? -1 : 1);
+    numeral->mark = marked ? *mark : '\0';
+    numeral->ambiguous = places == 3 && whole >= 1 && whole <= 3 && *first != '0' && after == last;
+    return after;
 }
 
 bool phorl_decimal_scan(const char *text, phorl_numeral *numeral)
 {
-    const char *first = text + (*text == '-' || *text == '+'), *at = first;
-    uint64_t digits = 0;
-    int whole = scan_digits(&at, &digits), exponent = 0;
-    numeral->mark = *at == '.' || *at == ',' ? *at++ : '\0';
-    int places = scan_digits(&at, &digits), count = whole + places;
-    if (count == 0 || (*at && !scan_exponent(at, &exponent)))
+    const char *end = text + strlen(text);
+    if (phorl_decimal_scan_front(text, end, '\0', numeral) != end)
         return false;
-    numeral->ambiguous = places == 3 && whole >= 1 && whole <= 3 && *first != '0' && !*at;
-    if (count > MOST_DIGITS)
-        count -= (int)strspn(first, "0.,") - (numeral->mark != '\0');
-    double size = count <= MOST_DIGITS ? scale_exactly(digits, exponent - places) : NAN;
-    if (isnan(size))
-        size = scan_slowly(first);
-    numeral->value = *text == '-' ? -size : size;
-    return isfinite(size);
+    if (isnan(numeral->value))
+        numeral->value = copysign(scan_slowly(text + has_sign(text)), numeral->value);
+    return isfinite(numeral->value);
 }
 
 /* size * 10^places, rounded to a whole number. */
@@ -131,15 +177,22 @@ static int format_fixed(bool negative, uint64_t digits, int places, char *text)
     return (int)(end - at);
 }
 
-static int format_slowly(double value, char *text)
+static int format_slowly(double value, int digits, char *text)
 {
     locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0), host = uselocale(plain);
-    int length = snprintf(text, PHORL_DECIMAL_SIZE, "%.15g", value);
-    if (scan_slowly(text) != value)
-        length = snprintf(text, PHORL_DECIMAL_SIZE, "%.17g", value);
+    int length = snprintf(text, PHORL_DECIMAL_SIZE, "%.*g", digits, value);
     uselocale(host);
     freelocale(plain);
     return length;
+}
+
+/* The decimal places that show so many significant digits. */
+static int places_for(double size, int digits)
+{
+    int places = 1;
+    while (size * powers_of_ten[places] < powers_of_ten[digits - 1])
+        places++;
+    return places;
 }
 
 /* Fifteen digits give back a number that was typed, and seventeen are enough for any. */
@@ -148,13 +201,25 @@ int phorl_decimal_format(double value, char text[PHORL_DECIMAL_SIZE])
     double size = fabs(value);
     if (size == 0)
         return format_fixed(signbit(value), 0, 0, text);
-    if (!(size >= 1e-5 && size < 1e14))
-        return format_slowly(value, text);
-    int places = 1;
-    while (size * powers_of_ten[places] < 1e14)
-        places++;
+    if (!(size >= 1e-5 && size < 1e14)) {
+        int length = format_slowly(value, 15, text);
+        return scan_slowly(text) == value ? length : format_slowly(value, 17, text);
+    }
+    int places = places_for(size, 15);
     uint64_t digits = round_exactly(size, places);
     while (scale_exactly(digits, -places) != size)
         digits = round_exactly(size, ++places);
     return format_fixed(value < 0, digits, places, text);
+}
+
+int phorl_decimal_format_rounded(double value, char text[PHORL_DECIMAL_SIZE])
+{
+    enum { DIGITS = 10 };
+    double size = fabs(value);
+    if (size == 0)
+        return format_fixed(signbit(value), 0, 0, text);
+    if (!(size >= 1e-9 && size < 1e9))
+        return format_slowly(value, DIGITS, text);
+    int places = places_for(size, DIGITS);
+    return format_fixed(value < 0, round_exactly(size, places), places, text);
 }

@@ -5,7 +5,7 @@
 #include <string.h>
 
 /* A line of the greatest length is always in the buffer whole. A converted block fits too. */
-enum { BLOCK = 1 << 18, CAPACITY = 3 * PHORL_LONGEST_LINE, MOST_LINES_IN_A_CELL = 100 };
+enum { BLOCK = 1 << 18, CAPACITY = 5 * PHORL_LONGEST_LINE, MOST_LINES_IN_A_CELL = 100 };
 
 static phorl_status open_converter(phorl_lines *lines, phorl_error *error)
 {
@@ -119,24 +119,39 @@ static char *find_line_end(char *line, size_t *inner_ends)
     return at;
 }
 
-phorl_status phorl_lines_next(phorl_lines *lines, const char **line, phorl_error *error)
+static bool needs_refill(const phorl_lines *lines)
 {
-    while (!lines->exhausted && lines->end - lines->at < PHORL_LONGEST_LINE + 2)
-        PHORL_TRY(refill(lines, error));
-    *line = lines->at < lines->end ? lines->at : NULL;
-    if (!*line)
-        return PHORL_OK;
-    lines->number = ++lines->passed;
-    char *end = find_line_end(lines->at, &lines->passed);
-    if (end - lines->at > PHORL_LONGEST_LINE)
-        return PHORL_REFUSE(error, "%s:%zu: the line is longer than the limit of %d bytes",
-                            lines->path, lines->number, PHORL_LONGEST_LINE);
-    if (lines->passed > PHORL_MOST_LINES)
-        return PHORL_REFUSE(error, "%s has more lines than the limit of %d", lines->path,
-                            PHORL_MOST_LINES);
+    return !lines->exhausted && lines->end - lines->at < PHORL_LONGEST_LINE + 2;
+}
+
+bool phorl_lines_take(phorl_lines *lines, phorl_line *line)
+{
+    if (needs_refill(lines) || lines->at == lines->end)
+        return false;
+    size_t passed = lines->passed + 1;
+    char *end = find_line_end(lines->at, &passed);
+    *line = (phorl_line){lines->at, (size_t)(end - lines->at), lines->passed + 1};
+    if (line->length > PHORL_LONGEST_LINE || passed > PHORL_MOST_LINES)
+        return false;
+    lines->number = line->number;
+    lines->passed = passed;
     lines->at = end + (end[0] == '\r' && end[1] == '\n' ? 2 : end[0] != '\0');
     *end = '\0';
-    return PHORL_OK;
+    return true;
+}
+
+phorl_status phorl_lines_next(phorl_lines *lines, phorl_line *line, phorl_error *error)
+{
+    while (needs_refill(lines))
+        PHORL_TRY(refill(lines, error));
+    *line = (phorl_line){0};
+    if (lines->at == lines->end || phorl_lines_take(lines, line))
+        return PHORL_OK;
+    if (line->length > PHORL_LONGEST_LINE)
+        return PHORL_REFUSE(error, "%s:%zu: the line is longer than the limit of %d bytes",
+                            lines->path, line->number, PHORL_LONGEST_LINE);
+    return PHORL_REFUSE(error, "%s has more lines than the limit of %d", lines->path,
+                        PHORL_MOST_LINES);
 }
 
 bool phorl_lines_rewind(phorl_lines *lines)

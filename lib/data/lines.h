@@ -29,9 +29,17 @@ typedef struct phorl_lines {
 phorl_status phorl_lines_open(phorl_lines *lines, const char *path, const char *encoding,
                               phorl_arena *arena, phorl_error *error);
 
-/* Gives NULL at the end. LF, CRLF and CR end a line, except inside a quoted cell that closes
- * properly. The line lasts until the next call. */
-phorl_status phorl_lines_next(phorl_lines *lines, const char **line, phorl_error *error);
+typedef struct phorl_line {
+    const char *text; /* NULL at the end of the file */
+    size_t length, number;
+} phorl_line;
+
+/* LF, CRLF and CR end a line, except inside a quoted cell that closes properly. The text lasts
+ * until the next call. */
+phorl_status phorl_lines_next(phorl_lines *lines, phorl_line *line, phorl_error *error);
+
+/* The next line, if it is at hand and within the limits. Earlier texts stay where they are. */
+bool phorl_lines_take(phorl_lines *lines, phorl_line *line);
 
 /* False if the file is a pipe. */
 bool phorl_lines_rewind(phorl_lines *lines);

@@ -2,8 +2,11 @@
 
 #include "base/text.h"
 
+#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 static const char *const decimals[] = {"auto", "point", "comma", NULL};
 static const char *const date_orders[] = {"auto", "dmy", "mdy", "ymd", NULL};
@@ -38,6 +41,14 @@ phorl_status phorl_log_time_unit(const phorl_log_settings *settings, double *sec
     return PHORL_OK;
 }
 
+void phorl_prefer_huge_pages(void *start, size_t size)
+{
+    enum { LARGE = 4 << 20 };
+    size_t offset = (uintptr_t)start % (size_t)getpagesize();
+    if (size >= LARGE)
+        madvise((char *)start - offset, offset + size, MADV_HUGEPAGE);
+}
+
 phorl_status phorl_log_allocate(int width, size_t rows, size_t segments, phorl_log **log,
                                 phorl_error *error)
 {
@@ -52,6 +63,7 @@ phorl_status phorl_log_allocate(int width, size_t rows, size_t segments, phorl_l
         *log = NULL;
         return PHORL_OUT_OF_MEMORY(error);
     }
+    phorl_prefer_huge_pages(made.values, rows * (size_t)width * sizeof(double));
     made.arena = arena;
     **log = made;
     return PHORL_OK;

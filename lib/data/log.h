@@ -106,6 +106,9 @@ typedef struct phorl_log {
     json_t *account;         /* the rows read, the transitions kept, and what was dropped and why */
 } phorl_log;
 
+/* Asks for huge pages under the large block at `start`. They take far fewer faults to fill. */
+void phorl_prefer_huge_pages(void *start, size_t size);
+
 /* Zeroed values, no column present, and segments for the caller to fill in. */
 phorl_status phorl_log_allocate(int width, size_t rows, size_t segments, phorl_log **log,
                                 phorl_error *error);
@@ -121,7 +124,7 @@ size_t phorl_log_transitions(const phorl_log *log);
 
 /* Reads CSV and HDF5 files, told apart by content. Each file starts a new episode. */
 phorl_status phorl_log_read_files(const phorl_log_schema *schema, const char *const *paths,
-                                  int count, phorl_log **log, phorl_error *error);
+                                  int count, int threads, phorl_log **log, phorl_error *error);
 
 /* From consecutive samples in memory. columns [width] point to `rows` values each, or are NULL
  * where the log lacks the column. A change in episodes [rows], if given, starts a new episode. */
@@ -132,7 +135,7 @@ phorl_status phorl_log_from_columns(const phorl_log_schema *schema, const double
 /* D4RL's flat layout, a row per transition. Observations are the states that are not UNREAD, then
  * the inputs, then the set points. Rewards come from the reward column. */
 phorl_status phorl_log_write_hdf5(const phorl_log_schema *schema, const phorl_log *log,
-                                  const char *path, phorl_error *error);
+                                  const char *path, int threads, phorl_error *error);
 
 /* The episode, the time and each present column, such that reading the file gives the same log. */
 phorl_status phorl_log_write_csv(const phorl_log_schema *schema, const phorl_log *log,

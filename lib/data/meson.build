@@ -1,6 +1,7 @@
 lib_sources += files(
   'account.c',
   'archive.c',
+  'batch.c',
   'csv.c',
   'csv_header.c',
   'csv_pairs.c',
@@ -22,5 +23,6 @@ lib_sources += files(
   'split.c',
   'store.c',
   'store_array.c',
+  'store_fill.c',
   'table.c',
 )

@@ -1,7 +1,6 @@
 #include "data/numbers.h"
 
 #include "base/arena.h"
-#include "data/decimal.h"
 
 #include <math.h>
 #include <string.h>

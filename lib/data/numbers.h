@@ -4,6 +4,7 @@
 #define PHORL_DATA_NUMBERS_H
 
 #include "base/error.h"
+#include "data/decimal.h"
 #include "data/excerpt.h"
 
 typedef struct phorl_numbers {
@@ -21,6 +22,16 @@ double phorl_numbers_read(phorl_numbers *numbers, const char *text, size_t line)
 static inline bool phorl_numbers_sure(const phorl_numbers *numbers)
 {
     return numbers->declared || (numbers->mark == '.' ? numbers->point.line : numbers->comma.line);
+}
+
+/* Whether the numeral has its face value and shows nothing new. If so, it stays so until settling.
+ */
+static inline bool phorl_numbers_expect(const phorl_numbers *numbers, const phorl_numeral *numeral)
+{
+    const phorl_excerpt *first_of_kind = numeral->ambiguous     ? &numbers->ambiguous
+                                         : numeral->mark == '.' ? &numbers->point
+                                                                : &numbers->comma;
+    return !numeral->mark || (numeral->mark == numbers->mark && first_of_kind->line);
 }
 
 /* Whether numbers that were passed over could be read now. */

@@ -20,12 +20,12 @@ static phorl_status check_same_columns(const phorl_log *log, const phorl_table *
 }
 
 static phorl_status append_file(phorl_log *log, phorl_table *table, const char *first_path,
-                                phorl_error *error)
+                                int threads, phorl_error *error)
 {
     if (phorl_store_recognises(table->path))
         PHORL_TRY(phorl_table_read_hdf5(table, error));
     else
-        PHORL_TRY(phorl_table_read_csv(table, error));
+        PHORL_TRY(phorl_table_read_csv(table, threads, error));
     if (log->account)
         PHORL_TRY(check_same_columns(log, table, first_path, error));
     return phorl_log_append(log, table, error);
@@ -41,7 +41,7 @@ static phorl_status keep_if_whole(phorl_status status, phorl_log **log)
 }
 
 phorl_status phorl_log_read_files(const phorl_log_schema *schema, const char *const *paths,
-                                  int count, phorl_log **log, phorl_error *error)
+                                  int count, int threads, phorl_log **log, phorl_error *error)
 {
     PHORL_TRY(phorl_log_allocate(schema->width, 0, 0, log, error));
     phorl_status status = count > 0 ? PHORL_OK : PHORL_REFUSE(error, "no log was given");
@@ -49,7 +49,7 @@ phorl_status phorl_log_read_files(const phorl_log_schema *schema, const char *co
         phorl_table table;
         status = phorl_table_start(&table, schema, paths[i], error);
         if (status == PHORL_OK)
-            status = append_file(*log, &table, paths[0], error);
+            status = append_file(*log, &table, paths[0], threads, error);
         phorl_table_free(&table);
     }
     return keep_if_whole(status, log);

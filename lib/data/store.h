@@ -34,6 +34,7 @@ typedef struct phorl_array {
     hid_t id; /* 0 unless it is open */
     size_t rows, columns;
     size_t block_rows; /* a good number to move at once */
+    size_t chunk_size; /* in bytes, if the array was created */
 } phorl_array;
 
 bool phorl_store_recognises(const char *path);
@@ -75,6 +76,12 @@ phorl_status phorl_array_create(phorl_array *array, phorl_store *store, const ch
 /* Writes or reads whole rows, which have the given type in memory. */
 phorl_status phorl_array_move(const phorl_array *array, hid_t type, size_t first, size_t rows,
                               void *values, phorl_error *error);
+
+/* The quick way to write, in chunks of `block_rows` rows. `fill` is called on several threads. It
+ * writes a chunk's rows, in the type that the array was created with. */
+typedef void phorl_chunk_filler(const void *context, size_t first, size_t rows, void *values);
+phorl_status phorl_array_fill(const phorl_array *array, phorl_chunk_filler *fill,
+                              const void *context, int threads, phorl_error *error);
 
 phorl_status phorl_array_close(phorl_array *array, phorl_status status, phorl_error *error);
 

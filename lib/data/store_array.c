@@ -129,8 +129,9 @@ phorl_status phorl_array_create(phorl_array *array, phorl_store *store, const ch
     /* A chunk takes its full size even when part filled, so they are made equal. */
     size_t chunks = rows * array->columns / BLOCK_VALUES + 1;
     array->block_rows = (rows + chunks - 1) / chunks;
-    size_t chunk_size = array->block_rows * array->columns * H5Tget_size(type) + ROOM_FOR_A_CHUNK;
-    PHORL_TRY(phorl_store_reserve(store, chunks * chunk_size + ROOM_FOR_AN_ARRAY, error));
+    array->chunk_size = array->block_rows * array->columns * H5Tget_size(type);
+    PHORL_TRY(phorl_store_reserve(
+        store, chunks * (array->chunk_size + ROOM_FOR_A_CHUNK) + ROOM_FOR_AN_ARRAY, error));
     int rank = columns ? 2 : 1;
     hsize_t shape[] = {rows, columns}, chunk[] = {array->block_rows, columns};
     hid_t space = H5Screate_simple(rank, shape, NULL), creation = H5Pcreate(H5P_DATASET_CREATE);

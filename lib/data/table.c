@@ -1,5 +1,6 @@
 #include "data/table.h"
 
+#include <malloc.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -29,16 +30,25 @@ void phorl_table_clear(phorl_table *table)
     memset(table->losses, 0, (PHORL_LOSS_CELL + (size_t)table->schema->width) * sizeof(phorl_loss));
 }
 
+/* Advice for less than the whole block would keep it from being remapped. */
+static void *enlarge(void *block, size_t count, size_t size)
+{
+    block = reallocarray(block, count, size);
+    if (block)
+        phorl_prefer_huge_pages(block, malloc_usable_size(block));
+    return block;
+}
+
 /* Large blocks grow by remapping, and spare rows are never touched, so this costs no copy. */
 static bool grow(phorl_table *table)
 {
-    size_t capacity = table->capacity + table->capacity / 2 + 64;
+    size_t capacity = 2 * table->capacity + 64;
     double *values =
-        reallocarray(table->values, capacity, (size_t)table->schema->width * sizeof(double));
+        enlarge(table->values, capacity, (size_t)table->schema->width * sizeof(double));
     if (!values)
         return false;
     table->values = values;
-    phorl_stamp *stamps = reallocarray(table->stamps, capacity, sizeof(phorl_stamp));
+    phorl_stamp *stamps = enlarge(table->stamps, capacity, sizeof(phorl_stamp));
     if (!stamps)
         return false;
     table->stamps = stamps;

@@ -8,10 +8,6 @@
 
 #include <stdint.h>
 
-/* The CSV column that marks a true end, and its mark. */
-#define PHORL_END_HEADER "episode_end"
-#define PHORL_END_TERMINAL "terminal"
-
 /* Where a row stands. */
 typedef struct phorl_stamp {
     double time;           /* seconds, or NaN; on the grid, samples since the episode began */
@@ -78,7 +74,7 @@ static inline void phorl_table_lose(phorl_table *table, int kind, size_t line)
 }
 
 /* The readers. Each leaves the table on the grid. */
-phorl_status phorl_table_read_csv(phorl_table *table, phorl_error *error);
+phorl_status phorl_table_read_csv(phorl_table *table, int threads, phorl_error *error);
 phorl_status phorl_table_read_hdf5(phorl_table *table, phorl_error *error);
 
 /* Takes the rows as consecutive samples. */

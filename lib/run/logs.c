@@ -16,10 +16,15 @@ phorl_status phorl_check_log(const phorl_plant *plant, const phorl_log *log, pho
                 : PHORL_REFUSE(error, "the log was not read for the plant '%s'", plant->name);
 }
 
-phorl_status phorl_log_read(const phorl_plant *plant, const char *const *paths, int count,
-                            phorl_log **log, phorl_error *error)
+static int threads_of(const phorl_options *options)
 {
-    return phorl_log_read_files(&plant->schema, paths, count, log, error);
+    return options ? options->threads : 0;
+}
+
+phorl_status phorl_log_read(const phorl_plant *plant, const char *const *paths, int count,
+                            const phorl_options *options, phorl_log **log, phorl_error *error)
+{
+    return phorl_log_read_files(&plant->schema, paths, count, threads_of(options), log, error);
 }
 
 static phorl_status place_column(const phorl_plant *plant, const char *name, const double *values,
@@ -65,6 +70,7 @@ void phorl_fill_setpoints(const phorl_plant *plant, phorl_log *log)
 /* A dataset's rewards and terminals, worked out from the plant file. */
 typedef struct dataset {
     const phorl_plant *plant;
+    int threads;
     phorl_model *model; /* the file's own physics, for estimating unmeasured states */
     phorl_log *log;
     phorl_arena arena;
@@ -90,7 +96,7 @@ static phorl_status estimate_for_task(dataset *d, phorl_error *error)
     PHORL_TRY(phorl_model_create(plant, &d->model, error));
     for (int h = 0; h < plant->hidden_count; h++)
         if (reads(d, plant->hidden[h]))
-            return phorl_model_settle(d->model, d->log, 0, error);
+            return phorl_model_settle(d->model, d->log, d->threads, error);
     return PHORL_OK;
 }
 
@@ -192,7 +198,7 @@ static phorl_status write_dataset(dataset *d, const char *path, phorl_error *err
         return phorl_log_write_csv(&d->plant->schema, d->log, path, error);
     if (d->trips)
         PHORL_TRY(cut_at_trips(d, error));
-    return phorl_log_write_hdf5(&d->plant->schema, d->log, path, error);
+    return phorl_log_write_hdf5(&d->plant->schema, d->log, path, d->threads, error);
 }
 
 static void free_dataset(dataset *d)
@@ -204,12 +210,12 @@ static void free_dataset(dataset *d)
 }
 
 phorl_status phorl_log_write(const phorl_plant *plant, const phorl_log *log, const char *path,
-                             phorl_error *error)
+                             const phorl_options *options, phorl_error *error)
 {
     PHORL_TRY(phorl_check_log(plant, log, error));
     if (is_csv(path))
         return phorl_log_write_csv(&plant->schema, log, path, error);
-    dataset d = {.plant = plant};
+    dataset d = {.plant = plant, .threads = threads_of(options)};
     phorl_status status = make_dataset(&d, log, error);
     if (status == PHORL_OK)
         status = write_dataset(&d, path, error);
@@ -236,9 +242,9 @@ static phorl_status shape_dataset(dataset *d, const phorl_log *log, const char *
 }
 
 phorl_status phorl_log_shape(const phorl_plant *plant, const phorl_log *log, double *rewards,
-                             char **summary, phorl_error *error)
+                             const phorl_options *options, char **summary, phorl_error *error)
 {
-    dataset d = {.plant = plant};
+    dataset d = {.plant = plant, .threads = threads_of(options)};
     d.shaped = rewards;
     phorl_status status = shape_dataset(&d, log, NULL, summary, error);
     free_dataset(&d);
@@ -246,9 +252,10 @@ phorl_status phorl_log_shape(const phorl_plant *plant, const phorl_log *log, dou
 }
 
 phorl_status phorl_log_write_shaped(const phorl_plant *plant, const phorl_log *log,
-                                    const char *path, char **summary, phorl_error *error)
+                                    const char *path, const phorl_options *options, char **summary,
+                                    phorl_error *error)
 {
-    dataset d = {.plant = plant};
+    dataset d = {.plant = plant, .threads = threads_of(options)};
     d.shaped = PHORL_NEW(&d.arena, double, log->rows);
     phorl_status status = shape_dataset(&d, log, path, summary, error);
     free_dataset(&d);

@@ -165,8 +165,8 @@ START_TEST(predict_prints_what_the_library_gives)
     ck_assert_int_eq(strncmp(output, "x,x_sd\n", 7), 0);
     char *at = strchr(output, '\n');
     for (int row = 0; row < 150; row++) {
-        ASSERT_NEAR(strtod(at + 1, &at), p.mean[row], 0);
-        ASSERT_NEAR(strtod(at + 1, &at), p.sd[row], 0);
+        ASSERT_NEAR(strtod(at + 1, &at), p.mean[row], 5e-10 * fabs(p.mean[row]));
+        ASSERT_NEAR(strtod(at + 1, &at), p.sd[row], 5e-10 * p.sd[row]);
     }
     ck_assert_str_eq(at, "\n");
 }

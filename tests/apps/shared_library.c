@@ -39,7 +39,7 @@ START_TEST(the_main_job_runs_through_the_public_api)
     phorl_controller *controller = NULL;
     phorl_error error = {0};
     ck_assert_msg(!phorl_plant_load("configs/coating.yaml", settings, &plant, &error) &&
-                      !phorl_log_read(plant, &path, 1, &log, &error) &&
+                      !phorl_log_read(plant, &path, 1, NULL, &log, &error) &&
                       !phorl_run_fit(plant, log, NULL, NULL, &run, &error) &&
                       !phorl_run_train(run, NULL, &error) &&
                       !phorl_controller_create(run, &controller, &error),

@@ -24,7 +24,7 @@ static shaped shape(const phorl_plant *plant)
     shaped s = {log_from(plant, csv_from(LINE_PROCESS, ROWS, 1)),
                 .rewards = PHORL_NEW(&test_arena, double, ROWS)};
     char *summary = NULL;
-    ASSERT_OK(phorl_log_shape(plant, s.log, s.rewards, &summary, &test_error));
+    ASSERT_OK(phorl_log_shape(plant, s.log, s.rewards, NULL, &summary, &test_error));
     s.report = json_from(summary);
     phorl_text_free(summary);
     return s;
@@ -106,7 +106,7 @@ START_TEST(a_written_dataset_holds_the_shaped_rewards)
     const phorl_plant *plant = plant_from(LIMITED, NULL);
     shaped s = shape(plant);
     const char *path = scratch_path(_i ? "shaped.csv" : "shaped.h5");
-    ASSERT_OK(phorl_log_write_shaped(plant, s.log, path, NULL, &test_error));
+    ASSERT_OK(phorl_log_write_shaped(plant, s.log, path, NULL, NULL, &test_error));
     const phorl_log *read = log_from(plant_from(LINE_VARIABLES "reward: logged\n", NULL), path);
     ck_assert_uint_eq(read->rows, ROWS);
     for (size_t row = 0; row < ROWS; row++)
@@ -258,7 +258,7 @@ START_TEST(an_undefined_violation_is_not_written_as_none)
 {
     const phorl_plant *plant = plant_from(LINE_PLANT "limits: {root: sqrt(x) <= 1}\n", NULL);
     const phorl_log *log = log_from(plant, csv_from(LINE_PROCESS, 200, 1));
-    ASSERT_REFUSED(phorl_log_shape(plant, log, (double[200]){0}, NULL, &test_error),
+    ASSERT_REFUSED(phorl_log_shape(plant, log, (double[200]){0}, NULL, NULL, &test_error),
                    "the limit 'root' is NaN");
 }
 END_TEST

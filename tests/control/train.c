@@ -61,7 +61,7 @@ START_TEST(a_dataset_alone_is_enough)
 {
     const phorl_plant *process = plant_from(LINE_PROCESS, NULL);
     const char *path = scratch_path("line.h5");
-    ASSERT_OK(phorl_log_write(process, collected(process, 3000, 1), path, &test_error));
+    ASSERT_OK(phorl_log_write(process, collected(process, 3000, 1), path, NULL, &test_error));
     phorl_run *run = trained(fitted_to(LINE_VARIABLES "reward: logged\n", SETTINGS(0), path));
     ck_assert_double_gt(score_of(run), 0.7);
 }

@@ -67,6 +67,19 @@ START_TEST(written_numbers_read_back_exactly)
 }
 END_TEST
 
+START_TEST(rounded_numbers_have_the_digits_of_printf)
+{
+    phorl_random random = phorl_random_stream(3, "decimals", 0);
+    for (int i = 0; i < 50000; i++) {
+        char text[PHORL_DECIMAL_SIZE], expected[PHORL_DECIMAL_SIZE];
+        double value = random_double(&random);
+        phorl_decimal_format_rounded(value, text);
+        snprintf(expected, sizeof expected, "%.10g", value);
+        ASSERT_NEAR(strtod(text, NULL), strtod(expected, NULL), 0);
+    }
+}
+END_TEST
+
 static double read_after(const char *earlier, const char *text)
 {
     phorl_numbers numbers = {0};
@@ -218,6 +231,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, decimals_are_read_as_strtod_reads_them);
     tcase_add_test(tests, halfway_decimals_round_to_even);
     tcase_add_test(tests, written_numbers_read_back_exactly);
+    tcase_add_test(tests, rounded_numbers_have_the_digits_of_printf);
     tcase_add_test(tests, spreadsheet_styles_are_understood);
     tcase_add_test(tests, dates_agree_with_the_c_library);
     tcase_add_test(tests, offsets_fractions_and_impossible_times);

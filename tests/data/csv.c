@@ -174,13 +174,13 @@ START_TEST(files_start_episodes_and_agree_on_columns)
                            scratch_file("b.csv", "target;valve;level\n7;8;9\n1;2;3\n1;2;\n"),
                            scratch_file("c.csv", "level,valve\n1,2\n")};
     phorl_log *log = NULL;
-    ASSERT_OK(phorl_log_read_files(&tank, paths, 2, &log, &test_error));
+    ASSERT_OK(phorl_log_read_files(&tank, paths, 2, 0, &log, &test_error));
     ck_assert_str_eq(segments_of(kept(log)), "0+2 | 3+2");
     ck_assert_str_eq(column_of(log, TARGET), "3 6 6 7 1 1");
     ck_assert_str_eq(dropped(log, "'level'"), "2@4");
     ck_assert_int_eq(counted(log, "files"), 2);
     ck_assert_int_eq(counted(log, "episodes"), 2);
-    ASSERT_REFUSED(phorl_log_read_files(&tank, paths, 3, &log, &test_error), "has 'target' but");
+    ASSERT_REFUSED(phorl_log_read_files(&tank, paths, 3, 0, &log, &test_error), "has 'target' but");
     ck_assert_ptr_null(log);
     ASSERT_REFUSED(try_path(scratch_path("absent.csv")), "cannot read");
 }
@@ -244,12 +244,56 @@ START_TEST(mangled_files_never_give_an_unsound_segment)
         fwrite(text, 1, (size_t)size, stream);
         fclose(stream);
         phorl_log *log = NULL;
-        if (phorl_log_read_files(&tank, &path, 1, &log, &test_error) != PHORL_OK)
+        if (phorl_log_read_files(&tank, &path, 1, 0, &log, &test_error) != PHORL_OK)
             continue;
         for (const phorl_segment *at = log->segments; at < log->segments + log->segment_count; at++)
             for (size_t k = 0; at->rows > 1 && k < at->rows * WIDTH; k++)
                 ASSERT_NEAR(isfinite(phorl_log_row(log, at->first)[k]) != 0, 1, 0);
         phorl_log_destroy(log);
+    }
+}
+END_TEST
+
+/* Mostly plain rows, among odd cells and headers that change the columns' order. */
+static const char *write_mixed_rows(int seed, const char *line_start)
+{
+    static const char *const odd[] = {"",   "1.234",  " 2 ",   "\"3.5\"", "1e-30",
+                                      "4e", "5e-310", "(6)",   "7,8",     "9;1",
+                                      "-0", "Total",  "1 234", "2.5x",    "1e999"};
+    phorl_random random = phorl_random_stream((uint64_t)seed, "mixed", 0);
+    const char *path = scratch_path("mixed.csv"), separator = ",;\t"[seed % 3];
+    FILE *stream = fopen(path, "w");
+    for (int row = 0; row < 3000; row++) {
+        if (row % 1100 == 0)
+            fprintf(stream, "episode%c%s%c%s%c%s\n", separator, seed % 2 ? "time" : "note",
+                    separator, row % 2200 ? "level" : "valve", separator,
+                    row % 2200 ? "valve" : "level");
+        fprintf(stream, "%s%d%c%d", line_start, row / 70, separator, 10 * row);
+        for (int cell = 0; cell < 2; cell++) {
+            size_t pick = phorl_random_below(&random, 500);
+            if (pick < PHORL_COUNT(odd))
+                fprintf(stream, "%c%s", separator, odd[pick]);
+            else
+                fprintf(stream, "%c%.*g", separator, 1 + row % 19, phorl_random_normal(&random));
+        }
+        fputc('\n', stream);
+    }
+    fclose(stream);
+    return path;
+}
+
+/* A byte-order mark means nothing, but it keeps a row from being parsed ahead. */
+START_TEST(rows_parsed_ahead_read_as_rows_parsed_in_turn)
+{
+    tank.settings.decimal = _i % 3 ? PHORL_DECIMAL_POINT : PHORL_DECIMAL_AUTO;
+    const phorl_log *expected = read_path(write_mixed_rows(_i, "\xef\xbb\xbf"));
+    const char *path = write_mixed_rows(_i, "");
+    for (int threads = 1; threads <= 3; threads += 2) {
+        phorl_log *log = NULL;
+        ASSERT_OK(phorl_log_read_files(&tank, &path, 1, threads, &log, &test_error));
+        ck_assert(json_equal(kept(log)->account, expected->account));
+        ck_assert_str_eq(segments_of(log), segments_of(expected));
+        ck_assert_mem_eq(log->values, expected->values, log->rows * WIDTH * sizeof(double));
     }
 }
 END_TEST
@@ -304,5 +348,6 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, limits_are_enforced);
     tcase_add_loop_test(tests, a_written_log_reads_back_the_same, 0, 4);
     tcase_add_test(tests, mangled_files_never_give_an_unsound_segment);
+    tcase_add_loop_test(tests, rows_parsed_ahead_read_as_rows_parsed_in_turn, 0, 6);
     tcase_add_loop_test(tests, measured_logs_agree_with_pandas, 0, 6);
 }

@@ -115,21 +115,37 @@ START_TEST(unnamed_columns_go_by_order)
 }
 END_TEST
 
-static const char *written(const phorl_log *log, const char *name)
+static const char *written(const phorl_log *log, const char *name, int threads)
 {
-    ASSERT_OK(phorl_log_write_hdf5(&tank, log, scratch_path(name), &test_error));
+    ASSERT_OK(phorl_log_write_hdf5(&tank, log, scratch_path(name), threads, &test_error));
     return scratch_path(name);
 }
 
 START_TEST(a_written_log_reads_back_the_same)
 {
     const phorl_log *log = random_log((uint64_t)_i, _i ? 500 : 30000);
-    const phorl_log *again = read_path(written(log, "a.h5"));
+    const phorl_log *again = read_path(written(log, "a.h5", 1));
     assert_same_transitions(log, again);
     size_t size = 0, other_size = 0;
     const char *a = file_bytes(scratch_path("a.h5"), &size);
-    const char *b = file_bytes(written(again, "b.h5"), &other_size);
+    const char *b = file_bytes(written(again, "b.h5", 3), &other_size);
     ck_assert(size == other_size && memcmp(a, b, size) == 0);
+}
+END_TEST
+
+/* HDF5 checks each chunk's checksum as it reads. */
+START_TEST(a_log_of_many_chunks_reads_back_the_same)
+{
+    enum { ROWS = 400002 };
+    double *counts = PHORL_NEW(&test_arena, double, ROWS);
+    for (int row = 0; row < ROWS; row++)
+        counts[row] = row / 7.0;
+    const double *columns[WIDTH] = {counts, NULL, counts, counts, counts, NULL, counts};
+    phorl_log *log = NULL;
+    ASSERT_OK(phorl_log_from_columns(&tank, columns, NULL, ROWS, &log, &test_error));
+    const phorl_log *again = read_path(written(kept(log), "a.h5", 2));
+    ck_assert_str_eq(segments_of(again), "0+400002");
+    ck_assert(memcmp(log->values, again->values, sizeof(double[ROWS - 1][WIDTH])) == 0);
 }
 END_TEST
 
@@ -150,7 +166,7 @@ START_TEST(the_layout_is_a_row_per_transition)
     phorl_log *log = read_text("time,target,level,valve,reward\n0,9,1,4,7\n10,8,2,5,6\n"
                                "20,7,3,6,5\n50,6,4,7,4\n60,5,5,8,3\n");
     log->segments[1].terminal = true;
-    hid_t file = H5Fopen(written(log, "a.h5"), H5F_ACC_RDONLY, H5P_DEFAULT);
+    hid_t file = H5Fopen(written(log, "a.h5", 1), H5F_ACC_RDONLY, H5P_DEFAULT);
     assert_stored(file, "observations", (double[]){1, 9, 2, 8, 4, 6}, 6);
     assert_stored(file, "next_observations", (double[]){2, 8, 3, 7, 5, 5}, 6);
     assert_stored(file, "actions", (double[]){4, 5, 7}, 3);
@@ -163,7 +179,7 @@ END_TEST
 
 START_TEST(named_columns_go_by_name)
 {
-    const char *path = written(read_text("level,valve,flow,target\n1,2,3,4\n5,6,7,8\n"), "a.h5");
+    const char *path = written(read_text("level,valve,flow,target\n1,2,3,4\n5,6,7,8\n"), "a.h5", 1);
     tank_columns[LEVEL].name = "q";
     tank_columns[FLOW].name = "h";
     tank_columns[TARGET].name = "other";
@@ -207,7 +223,7 @@ END_TEST
 
 START_TEST(other_files_are_not_followed)
 {
-    const char *other = written(random_log(1, 3), "other.h5");
+    const char *other = written(random_log(1, 3), "other.h5", 1);
     hid_t file = start_dataset(), creation = H5Pcreate(H5P_DATASET_CREATE);
     hsize_t shape[] = {STEPS, 1};
     hid_t space = H5Screate_simple(2, shape, NULL);
@@ -250,7 +266,8 @@ START_TEST(a_full_disk_leaves_nothing)
     const phorl_log *log = random_log(4, 4000);
     for (size_t room = 1; room < 260000; room += 30011) {
         limit_file_size(room);
-        phorl_status status = phorl_log_write_hdf5(&tank, log, scratch_path("a.h5"), &test_error);
+        phorl_status status =
+            phorl_log_write_hdf5(&tank, log, scratch_path("a.h5"), 0, &test_error);
         phorl_status csv_status = phorl_log_write_csv(&tank, log, scratch_path("a.csv"), NULL);
         limit_file_size(0);
         ASSERT_FAILS(status, PHORL_FAILED, "cannot write");
@@ -267,6 +284,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, without_them_an_episodes_last_step_is_lost);
     tcase_add_test(tests, unnamed_columns_go_by_order);
     tcase_add_loop_test(tests, a_written_log_reads_back_the_same, 0, 4);
+    tcase_add_test(tests, a_log_of_many_chunks_reads_back_the_same);
     tcase_add_test(tests, the_layout_is_a_row_per_transition);
     tcase_add_test(tests, named_columns_go_by_name);
     tcase_add_loop_test(tests, other_layouts_are_named, 0, 5);

@@ -48,7 +48,7 @@ phorl_log *kept(phorl_log *log)
 phorl_status try_path(const char *path)
 {
     phorl_log *log = NULL;
-    phorl_status status = phorl_log_read_files(&tank, &path, 1, &log, &test_error);
+    phorl_status status = phorl_log_read_files(&tank, &path, 1, 0, &log, &test_error);
     phorl_log_destroy(log);
     return status;
 }
@@ -61,7 +61,7 @@ phorl_status try_text(const char *text)
 phorl_log *read_path(const char *path)
 {
     phorl_log *log = NULL;
-    ASSERT_OK(phorl_log_read_files(&tank, &path, 1, &log, &test_error));
+    ASSERT_OK(phorl_log_read_files(&tank, &path, 1, 0, &log, &test_error));
     return kept(log);
 }
 

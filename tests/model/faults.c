@@ -11,7 +11,7 @@ static phorl_status try_fit(const char *text, const char *const *settings, const
     phorl_status status =
         phorl_plant_load(scratch_file("plant.yaml", text), settings, &plant, &test_error);
     if (status == PHORL_OK)
-        status = phorl_log_read(plant, &path, 1, &log, &test_error);
+        status = phorl_log_read(plant, &path, 1, NULL, &log, &test_error);
     if (status == PHORL_OK)
         status = phorl_run_fit(plant, log, NULL, NULL, &run, &test_error);
     ck_assert((run != NULL) == (status == PHORL_OK));

@@ -28,7 +28,8 @@ static phorl_status import(const char *text, const char *path)
                               "1,2,0.5,-7\n1,3,1.5,-6\n1,9,2,-5\n1,4,1,-4\n1,5,0,-3\n"
                               "2,6,2.5,-2\n2,10,1,-1\n";
     const phorl_plant *plant = plant_from(TEXT(LINE_VARIABLES "stop: x > 8\n%s", text), NULL);
-    return phorl_log_write(plant, log_from(plant, scratch_file("log.csv", csv)), path, &test_error);
+    return phorl_log_write(plant, log_from(plant, scratch_file("log.csv", csv)), path, NULL,
+                           &test_error);
 }
 
 START_TEST(a_dataset_has_the_rewards_and_terminals_of_the_plant_file)

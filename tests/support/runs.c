@@ -70,14 +70,14 @@ const char *csv_from(const char *process, size_t rows, uint64_t seed)
     static int count;
     const char *path = scratch_path(TEXT("log%d.csv", ++count));
     const phorl_plant *plant = plant_from(process, NULL);
-    ASSERT_OK(phorl_log_write(plant, collected(plant, rows, seed), path, &test_error));
+    ASSERT_OK(phorl_log_write(plant, collected(plant, rows, seed), path, NULL, &test_error));
     return path;
 }
 
 phorl_log *log_from(const phorl_plant *plant, const char *path)
 {
     phorl_log *log = NULL;
-    ASSERT_OK(phorl_log_read(plant, &path, 1, &log, &test_error));
+    ASSERT_OK(phorl_log_read(plant, &path, 1, NULL, &log, &test_error));
     free_later(release_log, log);
     return log;
 }

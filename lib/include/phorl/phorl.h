@@ -97,7 +97,8 @@ typedef struct phorl_log phorl_log;
 
 /* CSV or HDF5 files. A log is used only with the plant that it was read for. */
 PHORL_API phorl_status phorl_log_read(const phorl_plant *plant, const char *const *paths, int count,
-                                      phorl_log **log, phorl_error *error);
+                                      const phorl_options *options, phorl_log **log,
+                                      phorl_error *error);
 
 /* From consecutive samples: columns [count] point to `rows` values each, and names [count] are
  * variables of the plant, "reward" or "episode". NaN marks a bad cell. */
@@ -112,16 +113,19 @@ PHORL_API phorl_status phorl_log_collect(const phorl_plant *process, size_t rows
 
 /* CSV if the path ends in ".csv", and otherwise HDF5 in D4RL's flat layout. */
 PHORL_API phorl_status phorl_log_write(const phorl_plant *plant, const phorl_log *log,
-                                       const char *path, phorl_error *error);
+                                       const char *path, const phorl_options *options,
+                                       phorl_error *error);
 
 /* Writes each row's shaped reward to rewards [rows], with NaN where no transition starts. Unless
  * `summary` is NULL it gets JSON: the log's summary, with an audit of the terms. */
 PHORL_API phorl_status phorl_log_shape(const phorl_plant *plant, const phorl_log *log,
-                                       double *rewards, char **summary, phorl_error *error);
+                                       double *rewards, const phorl_options *options,
+                                       char **summary, phorl_error *error);
 
 /* As phorl_log_write, with the rewards and the summary of phorl_log_shape. */
 PHORL_API phorl_status phorl_log_write_shaped(const phorl_plant *plant, const phorl_log *log,
-                                              const char *path, char **summary, phorl_error *error);
+                                              const char *path, const phorl_options *options,
+                                              char **summary, phorl_error *error);
 
 PHORL_API size_t phorl_log_rows(const phorl_log *log);
 
