@@ -145,7 +145,10 @@ START_TEST(a_log_of_many_chunks_reads_back_the_same)
     ASSERT_OK(phorl_log_from_columns(&tank, columns, NULL, ROWS, &log, &test_error));
     const phorl_log *again = read_path(written(kept(log), "a.h5", 2));
     ck_assert_str_eq(segments_of(again), "0+400002");
-    ck_assert(memcmp(log->values, again->values, sizeof(double[ROWS - 1][WIDTH])) == 0);
+    size_t differences = 0;
+    for (int i = 0; i < (ROWS - 1) * WIDTH; i++)
+        differences += log->values[i] != again->values[i];
+    ck_assert_uint_eq(differences, 0);
 }
 END_TEST
 
