@@ -6,7 +6,7 @@
 #include "diagnose/tree.h"
 
 enum {
-    LAGS = 3,
+    LAGS = 8,
     MOST_TERMS = 400,
     ROWS_PER_TERM = 4,
     FEWEST_FREE = 64,
@@ -42,7 +42,6 @@ typedef struct study {
     phorl_arena arena;
     double low, high;
     reservoir sample;
-    bool switching;      /* the sample is of jumps and holds, as there are too few free moves */
     phorl_tally *levels; /* [width] over the sample */
     int term_count, first_order; /* the first terms are the current values and the last move */
     term terms[MOST_TERMS];
@@ -84,8 +83,8 @@ static bool is_free(const study *s, double before, double now)
            fabs(now - before) < 0.999 * s->plant->quantities[s->action].max_change;
 }
 
-/* Moves are sampled apart from holds, so that a few step tests in a long log are not lost. */
-static void draw_sample(study *s)
+/* Moves are sampled apart from holds, so that a few step tests in a long log are not lost. Returns whether there was a move. */
+static bool draw_sample(study *s)
 {
     size_t *rows = PHORL_NEW(&s->arena, size_t, MOST_FREE + 2 * MOST_OTHERS);
     reservoir unlimited = {MOST_FREE, .rows = rows},
@@ -103,10 +102,11 @@ static void draw_sample(study *s)
                 offer(&unlimited, row, &random);
         }
     }
-    s->switching = unlimited.count < FEWEST_FREE;
+    bool moved = moves.count > 0;
     for (size_t i = 0; i < holds.count; i++)
         moves.rows[moves.count++] = holds.rows[i];
-    s->sample = s->switching ? moves : unlimited;
+    s->sample = unlimited.count < FEWEST_FREE ? moves : unlimited;
+    return moved;
 }
 
 static bool is_seen(const study *s, int column, int lag)
@@ -142,7 +142,8 @@ static void list_terms(study *s)
     for (int column = 0; column < s->plant->elapsed; column++)
         for (int other = 0; other <= column; other++)
             add_term(s, (term){PRODUCT, column, 0, other, 0});
-    add_row_of_terms(s, (term){PLAIN, .lag = LAGS});
+    for (int lag = 3; lag <= LAGS; lag++)
+        add_row_of_terms(s, (term){PLAIN, .lag = lag});
 }
 
 static void fill_row(const study *s, size_t row, const double *gains, float *values)
@@ -201,6 +202,13 @@ static double left_by_regression(study *s, int blind, int except)
     return fmin(sqrt(error * rows / (rows - s->regression.count)), 1);
 }
 
+static double left_by_tree(study *s)
+{
+    phorl_examples some = s->examples;
+    some.count = PHORL_MIN(some.count, 2 * MOST_OTHERS);
+    return sqrt(phorl_tree_error(&some, s->first_order, &s->arena));
+}
+
 static void find_partners(study *s, double alone, bool *partners)
 {
     double enough = 1 - 0.5 / (s->plant->actions.count - 1);
@@ -211,14 +219,12 @@ static void find_partners(study *s, double alone, bool *partners)
 
 static phorl_mover find_mover(study *s, phorl_excitation *found)
 {
-    double by_regression = left_by_regression(s, 0, -1);
-    double by_tree =
-        s->switching ? sqrt(phorl_tree_error(&s->examples, s->first_order, &s->arena)) : 1;
-    found->share = fmin(by_regression, by_tree);
-    if (found->share >= LEAST_SHARE)
-        return PHORL_MOVES_FREELY;
-    if (by_regression >= LEAST_SHARE)
-        return PHORL_MOVES_WITH_STATE;
+    found->share = left_by_regression(s, 0, -1);
+    if (found->share >= LEAST_SHARE) {
+        double by_tree = left_by_tree(s);
+        found->share = by_tree < LEAST_SHARE ? by_tree : found->share;
+        return by_tree < LEAST_SHARE ? PHORL_MOVES_WITH_STATE : PHORL_MOVES_FREELY;
+    }
     if (left_by_regression(s, BLIND_TO_SETPOINTS, -1) >= LEAST_SHARE)
         return PHORL_MOVES_WITH_SETPOINTS;
     double alone = left_by_regression(s, BLIND_TO_ACTIONS | BLIND_TO_SETPOINTS, -1);
@@ -235,7 +241,11 @@ static phorl_status measure(study *s, phorl_excitation *found, phorl_error *erro
                               phorl_log_transitions(log))
         s->lags--;
     find_ends(s);
-    draw_sample(s);
+    /* Where it differs only between episodes, its own past would explain it away. */
+    if (!draw_sample(s)) {
+        s->lags = 0;
+        draw_sample(s);
+    }
     s->levels = PHORL_NEW(&s->arena, phorl_tally, log->width);
     PHORL_CHECK_MEMORY(&s->arena, error);
     for (size_t i = 0; i < s->sample.count; i++)

@@ -9,9 +9,9 @@
 enum { MOST_TERMS = 8, MOST_HINTS = 8, STRETCHES = 32 };
 
 /* A term must explain this share of the errors' variance, and move a state by this share of its
- * usual step. It must lie so many standard errors from zero, if the rows are independent and if
- * only the stretches are. */
-static const double LEAST_SHARE = 0.02, LEAST_STEP = 0.01, SURE = 4.5, SURE_BY_STRETCH = 3.5;
+ * usual step. It must lie SURE standard errors from zero, whether the rows are independent or only
+ * the stretches are. WIDESPREAD asks that many stretches show it, and not one spike. */
+static const double LEAST_SHARE = 0.02, LEAST_STEP = 0.01, SURE = 4.5, WIDESPREAD = 3;
 
 typedef struct selection {
     int count;
@@ -33,6 +33,7 @@ typedef struct inquiry {
     hint *hints;
 
     int target, column; /* the state in question, and its errors' place in a row */
+    int own; /* its current value among the suspects */
     const char *name;
     double variance, mean_square, least_effect;
 } inquiry;
@@ -91,22 +92,33 @@ static int counterpart(const inquiry *q, int suspect)
                                                : phorl_suspects_find(&q->suspects, value.column, 0);
 }
 
-/* A value is tried with its counterpart: when moves are rare, a wrong dead time shows only in the
- * difference of the two. A state's own past would only restate that its errors last. */
+static bool is_delay(const inquiry *q, int suspect)
+{
+    return counterpart(q, suspect) != suspect;
+}
+
+static bool is_own_past(const inquiry *q, int suspect)
+{
+    const phorl_suspect *at = q->suspects.at;
+    return at[suspect].column == at[q->own].column && at[suspect].lag > 0;
+}
+
+/* When moves are rare, a wrong dead time or time constant shows only in a difference. So a suspect
+ * is tried with its counterpart, and with the state. The state's own past is left out: it would
+ * only say that the errors last. */
 static selection grow(inquiry *q, selection chosen)
 {
     selection best = chosen;
     double price = 0.25 * LEAST_SHARE * q->variance, lowest = left_by(q, chosen) - price;
-    for (int i = 0; i < q->suspects.count; i++) {
-        if (q->suspects.at[i].column == q->plant->observed[q->target] && q->suspects.at[i].lag > 0)
-            continue;
-        selection trial = with(with(chosen, i), counterpart(q, i));
-        double cost = left_by(q, trial) + price * (trial.count - chosen.count);
-        if (cost < lowest) {
-            lowest = cost;
-            best = trial;
+    for (int i = 0; i < q->suspects.count; i++)
+        for (int paired = 0; paired < 2 && !is_own_past(q, i); paired++) {
+            selection trial = with(with(chosen, i), paired ? q->own : counterpart(q, i));
+            double cost = left_by(q, trial) + price * (trial.count - chosen.count);
+            if (cost < lowest) {
+                lowest = cost;
+                best = trial;
+            }
         }
-    }
     return best;
 }
 
@@ -137,18 +149,30 @@ static double standard_errors(const phorl_tally *means, double value)
 /* At least 1 if an effect passes every test. */
 static double weigh(const inquiry *q, double effect, double left, double by_stretches)
 {
-    double independent = sqrt(effect / left * (double)q->suspects.rows.count);
-    return fmin(sqrt(effect / q->least_effect),
-                fmin(independent / SURE, by_stretches / SURE_BY_STRETCH));
+    double by_rows = sqrt(effect / left * (double)q->suspects.rows.count);
+    return fmin(sqrt(effect / q->least_effect), fmin(by_rows, by_stretches) / SURE);
 }
 
 static double evidence_for(inquiry *q, selection chosen, int suspect)
 {
     selection others = without(chosen, suspect);
-    double left = left_by(q, chosen), effect = fmax(left_by(q, others) - left, 0);
     regress(q, &q->term, others, suspect);
-    phorl_tally means = by_stretch(q, suspect);
-    return weigh(q, effect, left, standard_errors(&means, means.mean));
+    double left = left_by(q, chosen);
+    phorl_tally noise = by_stretch(q, suspect);
+    double effect = fmax(left_by(q, others) - left, 0);
+    phorl_tally signal = by_stretch(q, suspect);
+    return fmin(weigh(q, effect, left, standard_errors(&noise, signal.mean)),
+                standard_errors(&signal, signal.mean) / WIDESPREAD);
+}
+
+/* A state less its response to past moves is the disturbance, so beside the state those moves
+ * explain a lasting disturbance too. A delay must therefore stand without the state. */
+static double evidence_alone(inquiry *q, selection chosen, int suspect)
+{
+    double evidence = evidence_for(q, chosen, suspect);
+    return is_delay(q, suspect) && suspect != q->own && holds(&chosen, q->own)
+               ? fmin(evidence, evidence_for(q, without(chosen, q->own), suspect))
+               : evidence;
 }
 
 static selection prune(inquiry *q, selection chosen)
@@ -156,7 +180,7 @@ static selection prune(inquiry *q, selection chosen)
     int weakest = -1;
     double least = 1;
     for (int i = 0; i < chosen.count; i++) {
-        double evidence = evidence_for(q, chosen, chosen.at[i]);
+        double evidence = evidence_alone(q, chosen, chosen.at[i]);
         if (evidence < least) {
             least = evidence;
             weakest = chosen.at[i];
@@ -234,31 +258,45 @@ static void describe_product(inquiry *q, const int *factors, double weight, doub
         json_pack("{s[ss] so}", "variables", first, second, "slope", phorl_json_number(slope)));
 }
 
+static void describe_cube(inquiry *q, int factor, double weight, double effect)
+{
+    const char *name = name_of(q, factor);
+    add_hint(q, "curvature", effect,
+             json_sprintf("the error in %s %s with the cube of %s about its mean", q->name,
+                          weight > 0 ? "grows" : "falls", name),
+             json_pack("{s[sss] so}", "variables", name, name, name, "slope",
+                       phorl_json_number(weight * pow(gain_of(q, factor), 3))));
+}
+
 /* `weight` is in the state's own units. */
 static void describe(inquiry *q, int index, double weight, double effect)
 {
     const phorl_suspect *suspect = &q->suspects.at[index];
     if (suspect->kind == PHORL_SUSPECT_PRODUCT)
         describe_product(q, suspect->factors, weight, effect);
+    else if (suspect->kind == PHORL_SUSPECT_CUBE)
+        describe_cube(q, suspect->factors[0], weight, effect);
     else if (suspect->kind == PHORL_SUSPECT_TIME || suspect->column == q->plant->elapsed)
         add_hint(q, "drift", effect,
                  json_sprintf("the error in %s drifts %s over %s", q->name,
                               weight > 0 ? "up" : "down",
                               suspect->kind == PHORL_SUSPECT_TIME ? "the log" : "each episode"),
                  json_object());
-    else if (counterpart(q, index) != index)
+    else if (is_delay(q, index))
         describe_delay(q, index, effect);
     else
         describe_line(q, index, weight, effect);
 }
 
 /* Whether one term is just a side of another: the physics' own lag, which a dead time takes back,
- * or the slope that a product about zero has at its factors' means. */
+ * the tail of a delayed response, or the slope that a product about zero has at its factors' means. */
 static bool is_side_of(const inquiry *q, int side, double side_weight, int whole, double weight)
 {
     const phorl_suspect *suspect = &q->suspects.at[whole];
+    if (is_delay(q, whole) && counterpart(q, side) == counterpart(q, whole))
+        return is_delay(q, side) ? fabs(side_weight) < fabs(weight) : side_weight * weight < 0;
     if (suspect->kind != PHORL_SUSPECT_PRODUCT)
-        return side != whole && side == counterpart(q, whole) && side_weight * weight < 0;
+        return false;
     double implied = 0;
     for (int k = 0; k < 2; k++) {
         const phorl_feature *other = &q->suspects.scaling.features.at[suspect->factors[1 - k]];
@@ -280,7 +318,7 @@ static void describe_terms(inquiry *q, selection chosen)
     bool folded[MOST_TERMS] = {0};
     for (int i = 0; i < chosen.count; i++)
         for (int k = 0; k < chosen.count && !folded[i]; k++)
-            if ((folded[i] = is_side_of(q, chosen.at[i], weights[i], chosen.at[k], weights[k])))
+            if ((folded[i] = !folded[k] && is_side_of(q, chosen.at[i], weights[i], chosen.at[k], weights[k])))
                 effects[k] += effects[i];
     for (int i = 0; i < chosen.count; i++)
         if (!folded[i])
@@ -314,6 +352,7 @@ static double question(inquiry *q, int target)
     const phorl_model *scaling = &q->suspects.scaling;
     q->target = target;
     q->column = q->suspects.count + target;
+    q->own = phorl_suspects_find(&q->suspects, q->plant->observed[target], 0);
     q->name = q->plant->quantities[q->plant->observed[target]].name;
     q->variance = left_by(q, (selection){0});
     double mean = q->errors.weights[0] + scaling->centre[target] / scaling->scale[target];

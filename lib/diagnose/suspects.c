@@ -53,9 +53,11 @@ static int list_values(const phorl_plant *plant, phorl_history history, phorl_su
     return current;
 }
 
-/* Squares come first, for a plant with too many pairs. */
+/* Powers come first, for a plant with too many pairs. */
 static void list_products(int first, int end, phorl_suspects *suspects)
 {
+    for (int i = first; i < end && suspects->count < end + MOST_PRODUCTS / 2; i++)
+        add(suspects, (phorl_suspect){PHORL_SUSPECT_CUBE, .factors = {i, i}});
     for (int apart = 0; apart < end - first; apart++)
         for (int i = first; i + apart < end && suspects->count < end + MOST_PRODUCTS; i++)
             add(suspects, (phorl_suspect){PHORL_SUSPECT_PRODUCT, .factors = {i, i + apart}});
@@ -113,11 +115,16 @@ static void derive_the_rest(const phorl_suspects *suspects, phorl_places places,
 {
     for (size_t r = 0; r < places.count; r++) {
         float *row = suspects->rows.rows + r * (size_t)suspects->rows.width;
-        for (int i = 0; i < suspects->count; i++)
-            if (suspects->at[i].kind == PHORL_SUSPECT_PRODUCT)
-                row[i] = row[suspects->at[i].factors[0]] * row[suspects->at[i].factors[1]];
-            else if (suspects->at[i].kind == PHORL_SUSPECT_TIME)
+        for (int i = 0; i < suspects->count; i++) {
+            const phorl_suspect *suspect = &suspects->at[i];
+            float first = row[suspect->factors[0]], second = row[suspect->factors[1]];
+            if (suspect->kind == PHORL_SUSPECT_PRODUCT)
+                row[i] = first * second;
+            else if (suspect->kind == PHORL_SUSPECT_CUBE)
+                row[i] = first * (first * first - 3);
+            else if (suspect->kind == PHORL_SUSPECT_TIME)
                 row[i] = (float)((double)places.at[r].row / (double)log_rows - 0.5);
+        }
     }
 }
 

@@ -7,13 +7,14 @@
 typedef enum phorl_suspect_kind {
     PHORL_SUSPECT_VALUE,
     PHORL_SUSPECT_PRODUCT,
+    PHORL_SUSPECT_CUBE, /* less its straight part */
     PHORL_SUSPECT_TIME /* the row's place in the log */
 } phorl_suspect_kind;
 
 typedef struct phorl_suspect {
     phorl_suspect_kind kind;
     int column, lag; /* of a value */
-    int factors[2];  /* of a product: two of the suspects, each about its mean */
+    int factors[2];  /* of a product or a cube: other suspects, each about its mean */
 } phorl_suspect;
 
 typedef struct phorl_suspects {

@@ -10,6 +10,7 @@
 #include "base/progress.h"
 #include "model/observer.h"
 
+#include <float.h>
 #include <gsl/gsl_blas.h>
 #include <gsl/gsl_cdf.h>
 #include <gsl/gsl_linalg.h>
@@ -111,12 +112,21 @@ static void find_surprises(const problem *p, worker *own)
                               phorl_tile_lanes(p->window_count, tile), own->residuals, NULL);
 }
 
+static const double KNEE = 3;
+
 /* Its square is the pseudo-Huber loss, so a spike counts in proportion and not squared. */
 static double soften(double residual)
 {
-    static const double knee = 3, worst = 1e6;
+    static const double worst = 1e6;
     residual = fabs(residual) < worst ? residual : worst;
-    return residual * sqrt(2 / (1 + sqrt(1 + residual * residual / (knee * knee))));
+    return residual * sqrt(2 / (1 + sqrt(1 + residual * residual / (KNEE * KNEE))));
+}
+
+/* The loss's curvature at a softened residual, as a share of what least squares takes it to be. */
+static double curvature_share(double softened)
+{
+    double root = 1 + softened * softened / (2 * KNEE * KNEE);
+    return 2 / (root * (root + 1));
 }
 
 static size_t residual_count(const problem *p)
@@ -256,16 +266,19 @@ static double reach_by_stretches(const problem *p, const gsl_multifit_nlinear_wo
     size_t stretches = PHORL_MIN(PHORL_MAX(p->rows / 32, 4), 24), count = (size_t)p->free_count;
     gsl_vector_view row = gsl_vector_view_array(p->covariance + (size_t)parameter * count, count);
     phorl_tally pulls = {0};
+    double assumed = DBL_MIN, actual = DBL_MIN;
     for (size_t stretch = 1, i = 0; stretch <= stretches; stretch++) {
         double pull = 0, leverage = 0;
         for (; i < p->rows * stretch / stretches * (size_t)p->measured; i++) {
             gsl_vector_view slopes = gsl_matrix_row(solver->J, i);
             gsl_blas_ddot(&row.vector, &slopes.vector, &leverage);
             pull += leverage * gsl_vector_get(solver->f, i);
+            assumed += leverage * leverage;
+            actual += leverage * leverage * curvature_share(gsl_vector_get(solver->f, i));
         }
         phorl_tally_add(&pulls, pull);
     }
-    return gsl_cdf_tdist_Pinv(0.975, pulls.count - 1) * phorl_tally_sd(&pulls) * sqrt(pulls.count);
+    return gsl_cdf_tdist_Pinv(0.975, pulls.count - 1) * phorl_tally_sd(&pulls) * sqrt(pulls.count) * assumed / actual;
 }
 
 static void find_reaches(problem *p, const gsl_multifit_nlinear_workspace *solver)
