@@ -42,7 +42,7 @@ typedef struct study {
     phorl_arena arena;
     double low, high;
     reservoir sample;
-    phorl_tally *levels; /* [width] over the sample */
+    phorl_tally *levels;         /* [width] over the sample */
     int term_count, first_order; /* the first terms are the current values and the last move */
     term terms[MOST_TERMS];
     phorl_examples examples;
@@ -83,7 +83,8 @@ static bool is_free(const study *s, double before, double now)
            fabs(now - before) < 0.999 * s->plant->quantities[s->action].max_change;
 }
 
-/* Moves are sampled apart from holds, so that a few step tests in a long log are not lost. Returns whether there was a move. */
+/* Moves are sampled apart from holds, so that a few step tests in a long log are not lost. Returns
+ * whether there was a move. */
 static bool draw_sample(study *s)
 {
     size_t *rows = PHORL_NEW(&s->arena, size_t, MOST_FREE + 2 * MOST_OTHERS);

@@ -33,7 +33,7 @@ typedef struct inquiry {
     hint *hints;
 
     int target, column; /* the state in question, and its errors' place in a row */
-    int own; /* its current value among the suspects */
+    int own;            /* its current value among the suspects */
     const char *name;
     double variance, mean_square, least_effect;
 } inquiry;
@@ -289,7 +289,8 @@ static void describe(inquiry *q, int index, double weight, double effect)
 }
 
 /* Whether one term is just a side of another: the physics' own lag, which a dead time takes back,
- * the tail of a delayed response, or the slope that a product about zero has at its factors' means. */
+ * the tail of a delayed response, or the slope that a product about zero has at its factors' means.
+ */
 static bool is_side_of(const inquiry *q, int side, double side_weight, int whole, double weight)
 {
     const phorl_suspect *suspect = &q->suspects.at[whole];
@@ -318,7 +319,8 @@ static void describe_terms(inquiry *q, selection chosen)
     bool folded[MOST_TERMS] = {0};
     for (int i = 0; i < chosen.count; i++)
         for (int k = 0; k < chosen.count && !folded[i]; k++)
-            if ((folded[i] = !folded[k] && is_side_of(q, chosen.at[i], weights[i], chosen.at[k], weights[k])))
+            if ((folded[i] = !folded[k] &&
+                             is_side_of(q, chosen.at[i], weights[i], chosen.at[k], weights[k])))
                 effects[k] += effects[i];
     for (int i = 0; i < chosen.count; i++)
         if (!folded[i])

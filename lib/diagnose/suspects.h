@@ -8,7 +8,7 @@ typedef enum phorl_suspect_kind {
     PHORL_SUSPECT_VALUE,
     PHORL_SUSPECT_PRODUCT,
     PHORL_SUSPECT_CUBE, /* less its straight part */
-    PHORL_SUSPECT_TIME /* the row's place in the log */
+    PHORL_SUSPECT_TIME  /* the row's place in the log */
 } phorl_suspect_kind;
 
 typedef struct phorl_suspect {

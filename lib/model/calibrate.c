@@ -278,7 +278,8 @@ static double reach_by_stretches(const problem *p, const gsl_multifit_nlinear_wo
         }
         phorl_tally_add(&pulls, pull);
     }
-    return gsl_cdf_tdist_Pinv(0.975, pulls.count - 1) * phorl_tally_sd(&pulls) * sqrt(pulls.count) * assumed / actual;
+    return gsl_cdf_tdist_Pinv(0.975, pulls.count - 1) * phorl_tally_sd(&pulls) * sqrt(pulls.count) *
+           assumed / actual;
 }
 
 static void find_reaches(problem *p, const gsl_multifit_nlinear_workspace *solver)

@@ -48,7 +48,8 @@ static const char *partners_of(const json_t *diagnosis, const char *parameter)
     const json_t *found = json_at(diagnosis, TEXT("parameters.%s", parameter));
     const char *names = holds_at(found, "identifiable") ? "identifiable" : "";
     for (size_t i = 0; i < json_array_size(json_at(found, "partners")); i++)
-        names = TEXT("%s%s", names, json_string_value(json_array_get(json_at(found, "partners"), i)));
+        names =
+            TEXT("%s%s", names, json_string_value(json_array_get(json_at(found, "partners"), i)));
     return names;
 }
 
@@ -63,7 +64,8 @@ START_TEST(parameters_that_the_log_cannot_identify_are_named)
     ck_assert_str_eq(partners_of(diagnosis, "k"), "c");
     ck_assert_str_eq(partners_of(diagnosis, "c"), "k");
     ck_assert_str_eq(partners_of(diagnosis, "idle"), "");
-    plant = TEXT("%s" FREE_GAIN "learned: {push: {of: [u]}}\n", line_with("0.8 * x + b * u + push"));
+    plant =
+        TEXT("%s" FREE_GAIN "learned: {push: {of: [u]}}\n", line_with("0.8 * x + b * u + push"));
     ck_assert_str_eq(partners_of(diagnosed(plant, LINE_PROCESS, 500, 1), "b"), "push");
 }
 END_TEST
@@ -79,7 +81,9 @@ START_TEST(intervals_allow_for_a_lasting_disturbance)
         "  noise: {z: {process: 0.03}}\n  operator: {u: {move: 0, dither: 0.6, hold: 20}}\n";
     int held = 0;
     for (uint64_t seed = 0; seed < LOGS; seed++) {
-        const json_t *b = json_at(diagnosed(TEXT("%s" FREE_GAIN, line_with("0.8 * x + b * u")), process, 2000, seed), "parameters.b");
+        const json_t *b = json_at(
+            diagnosed(TEXT("%s" FREE_GAIN, line_with("0.8 * x + b * u")), process, 2000, seed),
+            "parameters.b");
         held += number_at(b, "low") < 0.5 && 0.5 < number_at(b, "high");
         ck_assert_double_lt(number_at(b, "high") - number_at(b, "low"), 0.1);
     }
@@ -98,9 +102,11 @@ START_TEST(the_envelope_is_covered_by_variable_and_jointly)
         x[row] = 0.2 + 0.4 * (first + 0.5) / SIDE;
         u[row] = 0.2 + 0.4 * (second + 0.5) / SIDE;
     }
-    const phorl_plant *plant = plant_from("sample_time: 1\nstates: {x: {range: [0, 1]}}\nactions: {u: {range: [0, 1]}}\n", NULL);
+    const phorl_plant *plant = plant_from(
+        "sample_time: 1\nstates: {x: {range: [0, 1]}}\nactions: {u: {range: [0, 1]}}\n", NULL);
     phorl_log *log = NULL;
-    ASSERT_OK(phorl_log_create(plant, SET("x", "u"), (const double *[]){x, u}, 2, ROWS, &log, &test_error));
+    ASSERT_OK(phorl_log_create(plant, SET("x", "u"), (const double *[]){x, u}, 2, ROWS, &log,
+                               &test_error));
     const json_t *diagnosis = diagnosis_of(plant, log, NULL, 1);
     phorl_log_free(log);
     ASSERT_NEAR(number_at(diagnosis, "envelope.variables.x.covered"), 0.4, 1e-9);
@@ -114,7 +120,8 @@ END_TEST
 
 START_TEST(right_physics_is_strong_however_noisy_the_plant)
 {
-    const json_t *diagnosis = diagnosed(LINE_PLANT, operated(LINE_PLANT, "process: 2", "0", "1.2"), 3000, 1);
+    const json_t *diagnosis =
+        diagnosed(LINE_PLANT, operated(LINE_PLANT, "process: 2", "0", "1.2"), 3000, 1);
     ck_assert_double_lt(number_at(diagnosis, "states.x.skill"), 0.3);
     ck_assert_str_eq(text_at(diagnosis, "recommendation.physics"), "strong");
     ck_assert_str_eq(text_at(diagnosis, "recommendation.data"), "dense");
@@ -124,11 +131,14 @@ END_TEST
 
 START_TEST(laws_are_checked_against_the_log)
 {
-    const json_t *diagnosis = diagnosed(LINE_PLANT "laws:\n  wrong: next(x) >= 0\n  right: next(x) >= -50\n"
-                                        "  empty: slope(next(x), u[-3]) >= 0\n", LINE_PROCESS, 1000, 1);
+    const json_t *diagnosis =
+        diagnosed(LINE_PLANT "laws:\n  wrong: next(x) >= 0\n  right: next(x) >= -50\n"
+                             "  empty: slope(next(x), u[-3]) >= 0\n",
+                  LINE_PROCESS, 1000, 1);
     ck_assert(holds_at(diagnosis, "laws.wrong.contradicted"));
     ck_assert(!holds_at(diagnosis, "laws.right.contradicted"));
-    ASSERT_HOLDS(json_string_value(json_array_get(json_at(diagnosis, "notes"), 1)), "'empty' is zero by construction");
+    ASSERT_HOLDS(json_string_value(json_array_get(json_at(diagnosis, "notes"), 1)),
+                 "'empty' is zero by construction");
 }
 END_TEST
 
@@ -146,16 +156,18 @@ END_TEST
 
 START_TEST(a_fit_carries_the_same_diagnosis_unless_its_epochs_are_fixed)
 {
-    const char *path = csv_from(operated(line_with("0.8 * x + 0.5 * u[-1]"), "process: 0.1", "0", "0.6"), 400, 1);
+    const char *path =
+        csv_from(operated(line_with("0.8 * x + 0.5 * u[-1]"), "process: 0.1", "0", "0.6"), 400, 1);
     const phorl_plant *plant = plant_from(LINE_PLANT, SET("model.members=2", "model.hidden=4"));
     const phorl_log *log = log_from(plant, path);
     const json_t *alone = diagnosis_of(plant, log, NULL, 1), *value;
     const char *key;
     json_t *carried = (json_t *)json_at(summary_of(fitted(plant, log)), "diagnosis");
     ASSERT_HOLDS(hints_of(carried), "1 sample late");
-    json_object_foreach (carried, key, value)
+    json_object_foreach(carried, key, value)
         ck_assert_msg(json_equal(value, json_at(alone, key)), "%s differs", key);
-    ck_assert_ptr_null(json_object_get(summary_of(fitted_to(LINE_PLANT, SET(QUICK_MODEL), path)), "diagnosis"));
+    ck_assert_ptr_null(
+        json_object_get(summary_of(fitted_to(LINE_PLANT, SET(QUICK_MODEL), path)), "diagnosis"));
 }
 END_TEST
 
@@ -167,7 +179,8 @@ START_TEST(short_logs_are_diagnosed_or_refused)
     char *summary = NULL;
     ck_assert(isfinite(number_at(diagnosis_of(plant, enough, NULL, 1), "states.x.skill")));
     ASSERT_REFUSED(phorl_diagnose(plant, tiny, NULL, NULL, &summary, &test_error), "too short");
-    ASSERT_REFUSED(phorl_diagnose(plant, enough, tiny, NULL, &summary, &test_error), "the test log");
+    ASSERT_REFUSED(phorl_diagnose(plant, enough, tiny, NULL, &summary, &test_error),
+                   "the test log");
     ck_assert_ptr_null(summary);
 }
 END_TEST

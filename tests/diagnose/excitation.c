@@ -1,10 +1,12 @@
 /* Whether an action's effect can be learned, under operators that are known. */
 #include "cases.h"
 
-static void assert_moves(const json_t *diagnosis, const char *action, const char *moves, bool identifiable)
+static void assert_moves(const json_t *diagnosis, const char *action, const char *moves,
+                         bool identifiable)
 {
     ck_assert_str_eq(text_at(diagnosis, TEXT("actions.%s.moves", action)), moves);
-    ck_assert_int_eq(json_is_true(json_at(diagnosis, TEXT("actions.%s.identifiable", action))), identifiable);
+    ck_assert_int_eq(json_is_true(json_at(diagnosis, TEXT("actions.%s.identifiable", action))),
+                     identifiable);
 }
 
 static const char *const rules[] = {
@@ -19,8 +21,10 @@ static const char *const rules[] = {
 
 static const json_t *under(const char *move, const char *dither, size_t rows)
 {
-    const char *process = TEXT(LINE_PLANT "process:\n  steps: 1000\n  start: {x: 0.1, u: 0.3}\n"
-                               "  noise: {x: {process: 0.1}}\n  operator: {u: {move: '%s', dither: %s}}\n", move, dither);
+    const char *process =
+        TEXT(LINE_PLANT "process:\n  steps: 1000\n  start: {x: 0.1, u: 0.3}\n"
+                        "  noise: {x: {process: 0.1}}\n  operator: {u: {move: '%s', dither: %s}}\n",
+             move, dither);
     return diagnosed(LINE_PLANT, process, rows, 1);
 }
 
@@ -32,7 +36,8 @@ START_TEST(a_rule_is_named_and_dither_on_it_is_measured)
     diagnosis = under(rules[_i], "0.2", 3000);
     assert_moves(diagnosis, "u", "free", true);
     /* A smooth fit leaves some of a switch, too. */
-    ASSERT_NEAR(number_at(diagnosis, "actions.u.spread"), 0.2, strstr(rules[_i], "if") ? 0.08 : 0.02);
+    ASSERT_NEAR(number_at(diagnosis, "actions.u.spread"), 0.2,
+                strstr(rules[_i], "if") ? 0.08 : 0.02);
 }
 END_TEST
 
@@ -50,16 +55,20 @@ END_TEST
 
 START_TEST(so_is_a_level_for_each_episode)
 {
-    assert_moves(diagnosed(LINE_PLANT, operated(LINE_PLANT, "process: 0.1", "0", "0.6, hold: 200"), 2000, 1), "u", "free", true);
+    assert_moves(
+        diagnosed(LINE_PLANT, operated(LINE_PLANT, "process: 0.1", "0", "0.6, hold: 200"), 2000, 1),
+        "u", "free", true);
 }
 END_TEST
 
 START_TEST(and_so_are_steps_of_a_set_point)
 {
     const char *plant = LINE_PLANT "setpoints: [goal]\n";
-    const char *process = TEXT("%sprocess:\n  steps: 200\n  start: {x: 0}\n  noise: {x: {process: 0.05}}\n"
-                               "  signals: {goal: {uniform: [-1, 1], hold: 30}}\n  operator:\n"
-                               "    u: 0.5 * (goal - x) + sum\n    next(sum): sum + 0.1 * (goal - x)\n", plant);
+    const char *process =
+        TEXT("%sprocess:\n  steps: 200\n  start: {x: 0}\n  noise: {x: {process: 0.05}}\n"
+             "  signals: {goal: {uniform: [-1, 1], hold: 30}}\n  operator:\n"
+             "    u: 0.5 * (goal - x) + sum\n    next(sum): sum + 0.1 * (goal - x)\n",
+             plant);
     const json_t *diagnosis = diagnosed(plant, process, 2000, 1);
     assert_moves(diagnosis, "u", "setpoints", true);
     ASSERT_NEAR(number_at(diagnosis, "actions.u.excitation"), 0, 1e-3);
@@ -68,11 +77,14 @@ END_TEST
 
 START_TEST(actions_in_lockstep_name_each_other)
 {
-    const char *plant = "sample_time: 1\nstates: [x]\n" LINE_REWARD LINE_EQUATION
-                        "actions: {u: {range: [-3, 3]}, v: {range: [-9, 9]}, w: {range: [-3, 3]}}\n";
-    const char *process = TEXT("%ssetpoints: [whim]\nprocess:\n  steps: 200\n  start: {x: 0}\n"
-                               "  signals: {whim: {normal: [0, 0.5], hold: 1}}\n"
-                               "  operator: {u: whim, v: 1 - 2 * whim, w: {move: 0, dither: 0.5}}\n", plant);
+    const char *plant =
+        "sample_time: 1\nstates: [x]\n" LINE_REWARD LINE_EQUATION
+        "actions: {u: {range: [-3, 3]}, v: {range: [-9, 9]}, w: {range: [-3, 3]}}\n";
+    const char *process =
+        TEXT("%ssetpoints: [whim]\nprocess:\n  steps: 200\n  start: {x: 0}\n"
+             "  signals: {whim: {normal: [0, 0.5], hold: 1}}\n"
+             "  operator: {u: whim, v: 1 - 2 * whim, w: {move: 0, dither: 0.5}}\n",
+             plant);
     const json_t *diagnosis = diagnosed(plant, process, 1000, 1);
     assert_moves(diagnosis, "u", "lockstep", false);
     assert_moves(diagnosis, "v", "lockstep", false);

@@ -7,7 +7,8 @@
 enum { SEEDS = 4 };
 
 static const char *const noises[] = {"process: 0.1", "sensor: 0.3", "process: 0.1, sensor: 0.3"};
-static const char *const loops[][2] = {{"0", "0.6"}, {"-1.2 * x", "0.1"}, {"-1.2 * x", "0"}, {"-tanh(4 * x)", "0.2"}};
+static const char *const loops[][2] = {
+    {"0", "0.6"}, {"-1.2 * x", "0.1"}, {"-1.2 * x", "0"}, {"-tanh(4 * x)", "0.2"}};
 static const char *const equations[] = {"0.99 * x + 0.05 * u", LINE " - 0.3 * sin(3 * x)",
                                         "1.2 * x - 0.4 * x[-1] + 0.3 * u[-2]"};
 
@@ -20,7 +21,8 @@ static void assert_no_hints(const char *plant, const char *process)
 START_TEST(noise_and_feedback_give_no_hints)
 {
     const char *const *loop = loops[_i / PHORL_COUNT(noises)];
-    assert_no_hints(LINE_PLANT, operated(LINE_PLANT, noises[_i % PHORL_COUNT(noises)], loop[0], loop[1]));
+    assert_no_hints(LINE_PLANT,
+                    operated(LINE_PLANT, noises[_i % PHORL_COUNT(noises)], loop[0], loop[1]));
 }
 END_TEST
 
@@ -84,9 +86,11 @@ static const struct {
 
 START_TEST(a_planted_fault_is_the_strongest_hint)
 {
-    const char *process = operated(line_with(faults[_i].truth), "process: 0.03, sensor: 0.02", "-0.1 * x", faults[_i].dither);
+    const char *process = operated(line_with(faults[_i].truth), "process: 0.03, sensor: 0.02",
+                                   "-0.1 * x", faults[_i].dither);
     for (uint64_t seed = 0; seed < SEEDS; seed++) {
-        const json_t *hints = json_at(diagnosed(line_with(faults[_i].physics), process, 3000, seed), "hints");
+        const json_t *hints =
+            json_at(diagnosed(line_with(faults[_i].physics), process, 3000, seed), "hints");
         const json_t *first = json_array_get(hints, 0);
         ASSERT_HOLDS(text_at(first, "text"), faults[_i].hint);
         if (faults[_i].slope != 0)
@@ -99,7 +103,8 @@ END_TEST
 
 START_TEST(a_product_far_from_zero_is_one_hint)
 {
-    const char *process = operated(line_with("0.5 * x + 0.5 * u + 0.1 * x * u"), "process: 0.01", "1.5", "0.4");
+    const char *process =
+        operated(line_with("0.5 * x + 0.5 * u + 0.1 * x * u"), "process: 0.01", "1.5", "0.4");
     const char *hints = hints_of(diagnosed(line_with("0.5 * x + 0.5 * u"), process, 3000, 1));
     ASSERT_HOLDS(hints, "grows with x*u");
     ck_assert_ptr_null(strstr(hints, "a unit"));
@@ -120,7 +125,8 @@ static const char *hints_of_disturbed_line(double ramp, double memory)
     }
     const phorl_plant *plant = plant_from(LINE_PLANT, NULL);
     phorl_log *log = NULL;
-    ASSERT_OK(phorl_log_create(plant, SET("x", "u"), (const double *[]){x, u}, 2, ROWS, &log, &test_error));
+    ASSERT_OK(phorl_log_create(plant, SET("x", "u"), (const double *[]){x, u}, 2, ROWS, &log,
+                               &test_error));
     const char *hints = hints_of(diagnosis_of(plant, log, NULL, 1));
     phorl_log_free(log);
     return hints;
@@ -137,8 +143,10 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
-    tcase_add_loop_test(tests, noise_and_feedback_give_no_hints, 0, PHORL_COUNT(noises) * PHORL_COUNT(loops));
-    tcase_add_loop_test(tests, slow_bent_and_lagged_physics_give_none_if_right, 0, PHORL_COUNT(equations));
+    tcase_add_loop_test(tests, noise_and_feedback_give_no_hints, 0,
+                        PHORL_COUNT(noises) * PHORL_COUNT(loops));
+    tcase_add_loop_test(tests, slow_bent_and_lagged_physics_give_none_if_right, 0,
+                        PHORL_COUNT(equations));
     tcase_add_loop_test(tests, an_unmeasured_state_gives_none, 0, PHORL_COUNT(noises));
     tcase_add_test(tests, rounding_gives_none);
     tcase_add_loop_test(tests, spikes_give_none, 0, 4);
