@@ -8,10 +8,13 @@
 
 enum { MOST_TERMS = 8, MOST_HINTS = 8, STRETCHES = 32 };
 
-/* A term must explain this share of the errors' variance, and move a state by this share of its
- * usual step. It must lie SURE standard errors from zero, whether the rows are independent or only
- * the stretches are. WIDESPREAD asks that many stretches show it, and not one spike. */
-static const double LEAST_SHARE = 0.02, LEAST_STEP = 0.01, SURE = 4.5, WIDESPREAD = 3;
+/* A term must explain this share of the errors' variance, and this share of a state's usual step.
+ */
+static const double LEAST_SHARE = 0.02, LEAST_STEP = 0.01;
+
+/* Its standard errors from zero: if the rows are independent; for the same odds by Student's t, if
+ * only the stretches are; and against its own spread over the stretches, which a spike fails. */
+static const double SURE = 4.5, SURE_BY_STRETCH = 5.4, WIDESPREAD = 3;
 
 typedef struct selection {
     int count;
@@ -150,7 +153,8 @@ static double standard_errors(const phorl_tally *means, double value)
 static double weigh(const inquiry *q, double effect, double left, double by_stretches)
 {
     double by_rows = sqrt(effect / left * (double)q->suspects.rows.count);
-    return fmin(sqrt(effect / q->least_effect), fmin(by_rows, by_stretches) / SURE);
+    return fmin(sqrt(effect / q->least_effect),
+                fmin(by_rows / SURE, by_stretches / SURE_BY_STRETCH));
 }
 
 static double evidence_for(inquiry *q, selection chosen, int suspect)

@@ -150,6 +150,9 @@ phorl_status phorl_fit_begin(phorl_fitting *fitting)
     PHORL_TRY(phorl_refresh(fitting));
     note_constants(fitting);
     PHORL_TRY(phorl_calibrate(fitting));
+    if (phorl_log_transitions(fitting->log) > PHORL_SETTLE_CHECKS)
+        PHORL_TRY(phorl_check_physics(model, fitting->log, SIZE_MAX, fitting->options->threads,
+                                      fitting->error));
     PHORL_TRY(fit_linear_path(fitting));
     return phorl_check_laws(fitting);
 }

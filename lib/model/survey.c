@@ -180,12 +180,12 @@ static phorl_status explain_fault(inspection *job, size_t fault, phorl_error *er
                         culprit->place, culprit->name, row + 1, values);
 }
 
-static phorl_status inspect(const phorl_model *model, const phorl_log *log, int threads,
-                            phorl_arena *arena, phorl_error *error)
+static phorl_status inspect(const phorl_model *model, const phorl_log *log, size_t most,
+                            int threads, phorl_arena *arena, phorl_error *error)
 {
     const phorl_plant *plant = model->plant;
     inspection job = {
-        log, phorl_list_places(log, log->segments, log->segment_count, 0, SIZE_MAX, arena), NULL};
+        log, phorl_list_places(log, log->segments, log->segment_count, 0, most, arena), NULL};
     size_t tiles = phorl_tile_count(job.places.count), fault = SIZE_MAX;
     int workers = phorl_worker_count(threads, tiles);
     job.inspectors = PHORL_NEW(arena, inspector, workers);
@@ -203,13 +203,13 @@ static phorl_status inspect(const phorl_model *model, const phorl_log *log, int 
     return fault == SIZE_MAX ? PHORL_OK : explain_fault(&job, fault, error);
 }
 
-static phorl_status check_physics(const phorl_model *model, const phorl_log *log, int threads,
-                                  phorl_error *error)
+phorl_status phorl_check_physics(const phorl_model *model, const phorl_log *log, size_t most,
+                                 int threads, phorl_error *error)
 {
     if (!phorl_has_physics(model->plant))
         return PHORL_OK;
     phorl_arena arena = {0};
-    phorl_status status = inspect(model, log, threads, &arena, error);
+    phorl_status status = inspect(model, log, most, threads, &arena, error);
     phorl_arena_free(&arena);
     return status;
 }
@@ -262,5 +262,5 @@ phorl_status phorl_model_settle(phorl_model *model, phorl_log *log, int threads,
     } while (model->plant->hidden_count > 0 && model->substeps > before);
     if (model->substeps != before)
         PHORL_TRY(phorl_model_complete(model, log, threads, error));
-    return check_physics(model, log, threads, error);
+    return phorl_check_physics(model, log, PHORL_SETTLE_CHECKS, threads, error);
 }

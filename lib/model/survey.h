@@ -43,8 +43,14 @@ typedef struct phorl_profile {
 phorl_profile *phorl_profile_log(const phorl_plant *plant, const phorl_log *log,
                                  const phorl_segment *pieces, size_t count, phorl_arena *arena);
 
-/* Chooses the model's sub-steps, completes the log, and refuses physics that is not a finite number
- * somewhere on it. */
+/* Refuses physics that is not a finite number at one of `most` transitions from all over the log.
+ */
+phorl_status phorl_check_physics(const phorl_model *model, const phorl_log *log, size_t most,
+                                 int threads, phorl_error *error);
+
+enum { PHORL_SETTLE_CHECKS = 1 << 15 };
+
+/* Chooses the model's sub-steps, completes the log, and checks the physics at so many places. */
 phorl_status phorl_model_settle(phorl_model *model, phorl_log *log, int threads,
                                 phorl_error *error);
 
