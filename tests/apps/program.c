@@ -108,6 +108,8 @@ START_TEST(json_is_one_object_and_nothing_else)
     write_inputs();
     ASSERT_NEAR(number_at(json_of("collect process.yaml -o a.h5 --rows 70"), "rows"), 70, 0);
     ASSERT_NEAR(number_at(json_of("import plant.yaml log.csv -o b.h5"), "transitions"), 148, 0);
+    ck_assert_double_lt(
+        number_at(json_of("diagnose plant.yaml log.csv --test b.h5"), "states.x.skill"), 1);
     ASSERT_NEAR(number_at(json_of("fit plant.yaml b.h5 -o run"), "updates"), 2, 0);
     ASSERT_NEAR(number_at(json_of("train run --set policy.steps=5"), "updates"), 5, 0);
     ASSERT_NEAR(number_at(json_of("run plant.yaml log.csv -o whole"), "train.updates"), 3, 0);
