@@ -63,12 +63,16 @@ def tiny_log(job: Job) -> None:
 
 
 def hidden_disturbance(job: Job) -> None:
-    """An upset of a tenth of an action's range is not logged, but the operator cancels it."""
+    """An upset of a tenth of an action's range is not logged, but the operator cancels it.
+
+    The dither, which is all that shows the true effect, is from ordinary to a tenth of that.
+    """
     action = job.replace_action(job.process, lambda name, _, width: f"{name} + {width} * upset")
     low, high = job.process["actions"][action]["range"]
+    job.process["parameters"]["excitation"] = [1, 0.3, 0.1][job.variety % 3]
     section = job.process["process"]
     job.process["inputs"] = job.process.get("inputs", {}) | {"upset": {}}
-    upset = {"normal": [0, 0.1], "within": [-0.2, 0.2], "hold": [1, 4, 15][job.seed % 3]}
+    upset = {"normal": [0, 0.1], "within": [-0.2, 0.2], "hold": [1, 4, 15][job.seed // 2 % 3]}
     section["signals"] = section.get("signals", {}) | {"upset": upset}
     section["operator"][action]["move"] = (
         f"{section['operator'][action]['move']} - {high - low} * upset"

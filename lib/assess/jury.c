@@ -49,7 +49,8 @@ static double difference(const jury *j, int juror, driver who, driver other, siz
 }
 
 /* The interval has three parts: how the jurors differ, how the units differ, and an allowance for
- * the errors that all jurors share, which grows with the time spent outside the data. */
+ * the errors that all jurors share, which grows with the time spent outside the data and as the log
+ * shrinks. */
 static phorl_gain compare(const jury *j, driver who, driver other, bool held_only, double allowance)
 {
     const double *steps = j->records[0][LOGGED].steps;
@@ -100,7 +101,8 @@ static void sum_up(const jury *j, phorl_findings *found)
             found->logged_violations[limit] += logged->violations[limit] / (steps * j->count);
         }
     }
-    double allowance = 0.08 + 0.4 * found->unknown;
+    double allowance = hypot(0.05 + 0.4 * found->unknown,
+                             5 / sqrt((double)phorl_log_transitions(j->inquiry->log)));
     found->over_log = compare(j, POLICY, LOGGED, false, allowance);
     found->over_clone = compare(j, POLICY, CLONE, false, allowance);
     found->held_out = compare(j, POLICY, LOGGED, true, allowance);

@@ -100,6 +100,7 @@ static void report_evidence(const judgement *j, json_t *report)
                                  gain_json(found->over_clone), "gain_held_out",
                                  gain_json(found->held_out), "gain_by_fitted_q",
                                  gain_json(j->fitted_q), "return_misfit", gain_json(found->misfit));
+    json_object_set_new(evidence, "shows_effects", json_boolean(!j->blind));
     phorl_json_set(evidence, "logged_reward", found->logged_reward);
     phorl_json_set(evidence, "unknown", found->unknown);
     phorl_json_set(evidence, "trips", found->trips);

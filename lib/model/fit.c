@@ -147,6 +147,7 @@ phorl_status phorl_fit_begin(phorl_fitting *fitting)
     PHORL_TRY(phorl_log_split(fitting->log, plant->model.held_out, model->seed, fitting->arena,
                               &fitting->split, fitting->error));
     PHORL_TRY(check_size(fitting, plant->depth));
+    PHORL_TRY(phorl_mend_spikes(fitting));
     PHORL_TRY(phorl_refresh(fitting));
     note_constants(fitting);
     PHORL_TRY(phorl_calibrate(fitting));

@@ -31,6 +31,9 @@ typedef struct phorl_fitting {
 phorl_status phorl_fit_begin(phorl_fitting *fitting);
 phorl_status phorl_fit_finish(const phorl_fitting *fitting);
 
+/* spikes.c */
+phorl_status phorl_mend_spikes(const phorl_fitting *fitting);
+
 /* calibrate.c: fits the parameters, learned terms and observer, and chooses the sub-steps. */
 phorl_status phorl_calibrate(phorl_fitting *fitting);
 

@@ -19,6 +19,7 @@ lib_sources += files(
   'regression.c',
   'residual.c',
   'score.c',
+  'spikes.c',
   'survey.c',
   'uncertainty.c',
 )

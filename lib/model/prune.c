@@ -7,7 +7,7 @@
 
 #include <math.h>
 
-enum { RUN = 64, MOST_ROWS = 4096 };
+enum { RUN = 200, MOST_ROWS = 6400 };
 
 /* As ratios of root-mean-square errors. */
 static const double LITTLE_GAIN = 1.08, CLEAR_WIN = 1.02;

@@ -55,10 +55,16 @@ static phorl_status judge(choice *c, const phorl_policy *policy, json_t *report)
                        report);
 }
 
-static bool loses_to_clone(const json_t *judgement)
+/* Why a judged policy should give way to the clone, or NULL. */
+static const char *objection(const json_t *judgement)
 {
-    const json_t *gain = json_object_get(json_object_get(judgement, "evidence"), "gain_over_clone");
-    return json_number_value(json_object_get(gain, "estimate")) < 0;
+    const json_t *evidence = json_object_get(judgement, "evidence");
+    if (json_is_false(json_object_get(evidence, "shows_effects")))
+        return "the log and the physics disagree on what the actions do";
+    if (json_number_value(
+            json_object_get(json_object_get(evidence, "gain_over_clone"), "estimate")) < 0)
+        return "the learned policy is expected to earn less";
+    return NULL;
 }
 
 /* Leaves the chosen policy in `c->learned`, or else in `c->clone`. */
@@ -76,11 +82,10 @@ static phorl_status choose(choice *c)
                         &c->learned));
         json_t *judgement = judged ? phorl_json_enter(c->learned->report, "judgement") : NULL;
         PHORL_TRY(judged ? judge(c, c->learned, judgement) : PHORL_OK);
-        if (!automatic || !loses_to_clone(judgement))
+        if (!automatic || !(why = objection(judgement)))
             return PHORL_OK;
         phorl_policy_destroy(c->learned);
         c->learned = NULL;
-        why = "the learned policy is expected to earn less";
     }
     if (!c->clone)
         PHORL_TRY(train(c, (phorl_recipe){PHORL_BC, settings->steps, NULL}, &c->clone));
