@@ -6,7 +6,7 @@
 
 typedef struct truth {
     const phorl_plant *plant;
-    int substeps;
+    phorl_substeps substeps;
 } truth;
 
 static void *open_simulator(const void *source, const phorl_scene *scene, phorl_arena *arena)
@@ -47,10 +47,12 @@ static void adjoint(void *work, int time, const double *actual, const double *we
     phorl_simulator_adjoint(work, time, actual, sums);
 }
 
-phorl_status phorl_find_best(const phorl_plant *process, int substeps, const phorl_options *options,
+phorl_status phorl_find_best(const phorl_plant *process, const phorl_options *options,
                              phorl_policy **best, phorl_error *error)
 {
     enum { LONGEST = 256 };
+    phorl_substeps substeps;
+    PHORL_TRY(phorl_simulator_calibrate_roughly(process, &substeps, error));
     phorl_history history = phorl_policy_history(process, (phorl_history){0});
     PHORL_TRY(phorl_policy_create(process, history, process->policy.hidden, best, error));
     phorl_world world = {process,

@@ -175,7 +175,7 @@ static phorl_status equip(contest *c, const phorl_model *model, const phorl_poli
                           const phorl_options *options)
 {
     phorl_arena *arena = &c->arena;
-    int substeps = 0;
+    phorl_substeps substeps;
     PHORL_TRY(phorl_simulator_calibrate(c->process, &substeps, c->error));
     PHORL_TRY(phorl_check_trainable(c->process, c->error));
     c->columns = PHORL_NEW(arena, int, c->plant->width);
@@ -190,7 +190,7 @@ static phorl_status equip(contest *c, const phorl_model *model, const phorl_poli
     for (int lane = 0; lane < PHORL_TILE; lane++)
         PHORL_TRY(phorl_controller_open(model, policy, &c->controllers[lane], c->error));
     if (c->process->evaluate.best_steps > 0) {
-        PHORL_TRY(phorl_find_best(c->process, substeps, options, &c->best, c->error));
+        PHORL_TRY(phorl_find_best(c->process, options, &c->best, c->error));
         c->best_actor = phorl_actor_create(c->best, arena);
     }
     c->trial = phorl_trial_create(c->process, substeps, c->best ? c->best->depth : 0, arena);

@@ -66,7 +66,7 @@ static phorl_status collect(collector *c, const phorl_options *options, phorl_ar
                             phorl_error *error)
 {
     const phorl_plant *plant = c->plant;
-    int substeps = 0;
+    phorl_substeps substeps;
     PHORL_TRY(phorl_simulator_calibrate(plant, &substeps, error));
     c->trial = phorl_trial_create(plant, substeps, 0, arena);
     c->length = PHORL_MIN((size_t)plant->process->steps + 1, c->log->rows);

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-phorl_trial phorl_trial_create(const phorl_plant *process, int substeps, int depth,
+phorl_trial phorl_trial_create(const phorl_plant *process, phorl_substeps substeps, int depth,
                                phorl_arena *arena)
 {
     depth = PHORL_MAX(PHORL_MAX(depth, process->depth), 1);

@@ -15,7 +15,7 @@ typedef struct phorl_trial {
 } phorl_trial;
 
 /* `depth` is the history that the controller needs. The caller checks the arena for failure. */
-phorl_trial phorl_trial_create(const phorl_plant *process, int substeps, int depth,
+phorl_trial phorl_trial_create(const phorl_plant *process, phorl_substeps substeps, int depth,
                                phorl_arena *arena);
 
 void phorl_trial_start(phorl_trial *trial, uint64_t seed, size_t first_episode);
@@ -28,7 +28,7 @@ phorl_status phorl_trial_step(phorl_trial *trial, const double *const **task, ph
 void phorl_trial_advance(phorl_trial *trial);
 
 /* best.c: the best policy that can be found with the process's true equations and state. */
-phorl_status phorl_find_best(const phorl_plant *process, int substeps, const phorl_options *options,
+phorl_status phorl_find_best(const phorl_plant *process, const phorl_options *options,
                              phorl_policy **best, phorl_error *error);
 
 /* closed_loop.c: a policy on a process, beside the operator and the best. */

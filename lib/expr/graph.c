@@ -245,6 +245,25 @@ void phorl_graph_rewrite(phorl_graph *graph, phorl_expr *exprs, int count, phorl
     phorl_arena_free(&scratch);
 }
 
+typedef struct substitution {
+    const phorl_expr *values;
+    int width, shift;
+} substitution;
+
+static phorl_expr substitute(void *context, phorl_graph *graph, phorl_reference reference)
+{
+    const substitution *s = context;
+    return reference.variable < s->width && reference.shift == s->shift
+               ? s->values[reference.variable]
+               : phorl_variable(graph, reference.variable, reference.shift);
+}
+
+void phorl_substitute(phorl_graph *graph, phorl_expr *exprs, int count, const phorl_expr *values,
+                      int width, int shift)
+{
+    phorl_graph_rewrite(graph, exprs, count, substitute, &(substitution){values, width, shift});
+}
+
 phorl_references phorl_graph_references(phorl_graph *graph, const phorl_expr *exprs, int count,
                                         phorl_arena *arena)
 {

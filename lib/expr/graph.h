@@ -70,6 +70,12 @@ phorl_expr phorl_select(phorl_graph *graph, phorl_expr condition, phorl_expr a, 
 phorl_expr phorl_call(phorl_graph *graph, phorl_callee callee, const phorl_expr *arguments,
                       int count);
 
+static inline phorl_expr phorl_add_product(phorl_graph *graph, phorl_expr base, phorl_expr a,
+                                           phorl_expr b)
+{
+    return phorl_binary(graph, PHORL_OP_ADD, base, phorl_binary(graph, PHORL_OP_MULTIPLY, a, b));
+}
+
 static inline bool phorl_is_constant(const phorl_graph *graph, phorl_expr expr)
 {
     return graph->nodes[expr].kind == PHORL_NODE_CONSTANT;
@@ -89,6 +95,10 @@ phorl_walk phorl_graph_walk(phorl_graph *graph, const phorl_expr *roots, int cou
 typedef phorl_expr phorl_replace(void *context, phorl_graph *graph, phorl_reference reference);
 void phorl_graph_rewrite(phorl_graph *graph, phorl_expr *exprs, int count, phorl_replace *replace,
                          void *context);
+
+/* Stands `values` [width] in for the first `width` variables at one shift. */
+void phorl_substitute(phorl_graph *graph, phorl_expr *exprs, int count, const phorl_expr *values,
+                      int width, int shift);
 
 /* The variables in some expressions, each once. The array is allocated in `arena`. */
 typedef struct phorl_references {

@@ -131,9 +131,10 @@ static phorl_status report(const phorl_fitting *fitting)
     size_t held = phorl_count_places(fitting->log, split->held, split->held_count, model->depth);
     json_object_update_new(
         model->report,
-        json_pack("{si si s{sisi} s{sIsI}}", "members", model->members, "substeps", model->substeps,
-                  "history", "states", model->history.states, "moves", model->history.moves,
-                  "transitions", "train", (json_int_t)train, "held_out", (json_int_t)held));
+        json_pack("{si si sb s{sisi} s{sIsI}}", "members", model->members, "substeps",
+                  model->substeps.count, "implicit", model->substeps.implicit, "history", "states",
+                  model->history.states, "moves", model->history.moves, "transitions", "train",
+                  (json_int_t)train, "held_out", (json_int_t)held));
     return phorl_score(model, fitting->log, split->held, split->held_count, fitting->options,
                        phorl_json_enter(model->report, "held_out"), fitting->error);
 }

@@ -161,7 +161,11 @@ void phorl_model_archive(phorl_model *model, phorl_archive *archive)
         }
     }
     size_t features = (size_t)model->features.count;
-    phorl_archive_integer(archive, "physics/substeps", 0, PHORL_MAX_SUBSTEPS, &model->substeps);
+    phorl_archive_integer(archive, "physics/substeps", 0, PHORL_MAX_SUBSTEPS,
+                          &model->substeps.count);
+    int implicit = model->substeps.implicit;
+    phorl_archive_integer(archive, "physics/implicit", 0, plant->has_implicit, &implicit);
+    model->substeps.implicit = implicit;
     archive_doubles(archive, "physics/coefficients",
                     model->coefficient_sets * plant->coefficient_count, model->coefficients);
     archive_doubles(archive, "physics/observer_gain",

@@ -13,6 +13,7 @@
 
 #include "data/split.h"
 #include "model/features.h"
+#include "plant/physics.h"
 
 #include <math.h>
 
@@ -21,7 +22,7 @@ typedef struct phorl_model {
     const phorl_plant *plant;
     int members, targets;
 
-    int substeps;
+    phorl_substeps substeps;
     /* The best fit, followed by each member's own if the plant has learned terms. */
     int coefficient_sets;
     double *coefficients;  /* [coefficient_sets][plant->coefficient_count] */

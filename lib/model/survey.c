@@ -244,6 +244,7 @@ static phorl_status choose_substeps(phorl_model *model, const phorl_log *log, ph
     if (status == PHORL_OK) {
         mix_in_extremes(log, all, plant->setpoints.first, picked);
         int lanes = phorl_load_tile(&track, log, picked, 0, 0);
+        model->substeps = (phorl_substeps){0};
         status = phorl_choose_substeps(plant, model->coefficients, phorl_track_at(&track, 0, 0),
                                        lanes, tolerance, &model->substeps, error);
     }
@@ -254,13 +255,14 @@ static phorl_status choose_substeps(phorl_model *model, const phorl_log *log, ph
 phorl_status phorl_model_settle(phorl_model *model, phorl_log *log, int threads, phorl_error *error)
 {
     /* The sub-steps are measured at the estimated states, which in turn need enough sub-steps. */
-    int before = 0;
+    double before = 0, after = phorl_substeps_work(model->plant, model->substeps);
     do {
-        before = model->substeps;
+        before = after;
         PHORL_TRY(phorl_model_complete(model, log, threads, error));
         PHORL_TRY(choose_substeps(model, log, error));
-    } while (model->plant->hidden_count > 0 && model->substeps > before);
-    if (model->substeps != before)
+        after = phorl_substeps_work(model->plant, model->substeps);
+    } while (model->plant->hidden_count > 0 && after > before);
+    if (after != before)
         PHORL_TRY(phorl_model_complete(model, log, threads, error));
     return check_physics(model, log, threads, error);
 }

@@ -46,7 +46,7 @@ double *phorl_plant_coefficients(const phorl_plant *plant, phorl_arena *arena)
     return coefficients;
 }
 
-/* Only the value and first derivatives are ever asked for. */
+/* The value or a first derivative. */
 static void evaluate_learned(phorl_evaluator *evaluator, phorl_callee callee,
                              const double *const *arguments, double *result)
 {
@@ -72,6 +72,29 @@ static void evaluate_learned(phorl_evaluator *evaluator, phorl_callee callee,
         result[lane] = evaluator->net.input_adjoint[k * PHORL_TILE + lane] / widths[k];
 }
 
+/* The adjoint of an implicit step needs second derivatives: central differences of the first. */
+static void curve_learned(phorl_evaluator *evaluator, phorl_callee callee,
+                          const double *const *arguments, double *result)
+{
+    const phorl_learned *term = &evaluator->plant->learned[callee.function];
+    int inputs = term->net.inputs, k = callee.slope % (PHORL_MAX_OPERANDS + 1) - 1;
+    double nudge = 1e-5 * evaluator->coefficients[term->first_coefficient + inputs + k];
+    double moved[PHORL_TILE], behind[PHORL_TILE];
+    const double *nudged[PHORL_MAX_OPERANDS] = {0};
+    for (int i = 0; i < PHORL_MAX_OPERANDS; i++)
+        nudged[i] = i < inputs && i != k ? arguments[i] : moved;
+    callee.slope /= PHORL_MAX_OPERANDS + 1;
+    for (int side = -1; side <= 1; side += 2) {
+        for (int lane = 0; lane < PHORL_TILE; lane++)
+            moved[lane] = arguments[k][lane] + side * nudge;
+        evaluate_learned(evaluator, callee, nudged, result);
+        if (side < 0)
+            phorl_lanes_copy(behind, result, 1);
+    }
+    for (int lane = 0; lane < PHORL_TILE; lane++)
+        result[lane] = (result[lane] - behind[lane]) / (2 * nudge);
+}
+
 /* Straight between rows, and level beyond the ends. */
 static double look_up(const phorl_table *table, int slope, double x)
 {
@@ -91,7 +114,9 @@ static void evaluate_function(void *context, phorl_callee callee, const double *
 {
     phorl_evaluator *evaluator = context;
     int table = callee.function - evaluator->plant->learned_count;
-    if (table < 0)
+    if (table < 0 && callee.slope > PHORL_MAX_OPERANDS)
+        curve_learned(evaluator, callee, arguments, result);
+    else if (table < 0)
         evaluate_learned(evaluator, callee, arguments, result);
     else
         for (int lane = 0; lane < lanes; lane++)

@@ -10,6 +10,8 @@ lib_sources += files(
   'read_process.c',
   'read_values.c',
   'read_variables.c',
+  'reference.c',
+  'rosenbrock.c',
   'settings.c',
   'simulator.c',
   'substeps.c',

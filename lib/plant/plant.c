@@ -88,6 +88,8 @@ static phorl_status finish(phorl_reader *reader)
     PHORL_TRY(phorl_check_graph(reader, reader->root));
     PHORL_TRY(phorl_check_overrides(reader, "parameters"));
     PHORL_TRY(phorl_check_overrides(reader, "equations"));
+    if (plant->has_rates) /* last, since a plant can do without it if the graph has no room */
+        PHORL_TRY(phorl_compile_implicit(reader));
     PHORL_TRY(phorl_document_write(reader->root, reader->scratch, &text, reader->error));
     plant->resolved = phorl_arena_text(&plant->arena, "%s", text);
     PHORL_CHECK_MEMORY(reader->scratch, reader->error);

@@ -145,10 +145,12 @@ struct phorl_plant {
     /* What a fit determines: the parameters, each learned term's size, then its coefficients. */
     int coefficient_count;
 
-    /* In these three, x[+1] is the state that is being advanced. */
+    /* In the first four, x[+1] is the state that is being advanced. */
     bool has_rates, has_updates;
+    bool has_implicit;     /* false if that step would pass the graph's limits */
     phorl_formula rates;   /* [states]; zero for a state without one */
     phorl_formula substep; /* [states + 1] a Runge-Kutta step of the states and the elapsed time */
+    phorl_formula implicit_substep; /* the same by a Rosenbrock method */
     phorl_formula update;  /* [states] the discrete equations, which follow the sub-steps */
     phorl_formula initial; /* [states] the first guess of each unmeasured state */
     phorl_formula learned_arguments; /* each learned term's `of`, one after another */

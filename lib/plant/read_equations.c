@@ -60,27 +60,6 @@ static phorl_status read_equation(phorl_reader *reader, const phorl_item *entry,
                 : PHORL_OK;
 }
 
-/* Stands `values` [width] in for the columns at one shift. */
-typedef struct substitution {
-    int width, shift;
-    const phorl_expr *values;
-} substitution;
-
-static phorl_expr substitute(void *context, phorl_graph *graph, phorl_reference reference)
-{
-    const substitution *s = context;
-    return reference.variable < s->width && reference.shift == s->shift
-               ? s->values[reference.variable]
-               : phorl_variable(graph, reference.variable, reference.shift);
-}
-
-static phorl_expr add_scaled(phorl_graph *graph, phorl_expr base, phorl_expr factor,
-                             phorl_expr term)
-{
-    return phorl_binary(graph, PHORL_OP_ADD, base,
-                        phorl_binary(graph, PHORL_OP_MULTIPLY, factor, term));
-}
-
 /* The rates at the state that is being advanced, moved by `step` along `along`. */
 static void rates_at(phorl_reader *reader, const phorl_expr *rates, phorl_expr step,
                      const phorl_expr *along, phorl_expr *point, phorl_expr *result)
@@ -91,13 +70,12 @@ static void rates_at(phorl_reader *reader, const phorl_expr *rates, phorl_expr s
         point[column] = phorl_variable(graph, column, 0);
         if (plant->quantities[column].dynamics == PHORL_RATE)
             point[column] =
-                add_scaled(graph, phorl_variable(graph, column, 1), step, along[column]);
+                phorl_add_product(graph, phorl_variable(graph, column, 1), step, along[column]);
     }
     point[plant->elapsed] =
-        add_scaled(graph, phorl_variable(graph, plant->elapsed, 1), step, PHORL_ONE);
+        phorl_add_product(graph, phorl_variable(graph, plant->elapsed, 1), step, PHORL_ONE);
     memmove(result, rates, (size_t)plant->states.count * sizeof *rates);
-    phorl_graph_rewrite(graph, result, plant->states.count, substitute,
-                        &(substitution){plant->width, 0, point});
+    phorl_substitute(graph, result, plant->states.count, point, plant->width, 0);
 }
 
 /* The classical Runge-Kutta step, as one expression: its stages then share whatever does not
@@ -112,22 +90,26 @@ static phorl_status compile_rates(phorl_reader *reader, const equations *found)
     phorl_expr *stage = PHORL_NEW(reader->scratch, phorl_expr, states);
     phorl_expr *sums = PHORL_NEW(reader->scratch, phorl_expr, states + 1);
     phorl_expr *point = PHORL_NEW(reader->scratch, phorl_expr, plant->width);
+    reader->rates = PHORL_NEW(reader->scratch, phorl_expr, states);
     PHORL_CHECK_MEMORY(reader->scratch, reader->error);
     for (int i = 0; i < states; i++)
         rates[i] = plant->quantities[i].dynamics == PHORL_RATE ? found->exprs[i] : PHORL_ZERO;
     phorl_expr step = phorl_variable(graph, plant->width + phorl_knob_of_substep(plant), 0);
     for (int k = 0; k < PHORL_COUNT(stage_time); k++) {
-        phorl_expr time = add_scaled(graph, PHORL_ZERO, phorl_constant(graph, stage_time[k]), step);
+        phorl_expr time =
+            phorl_add_product(graph, PHORL_ZERO, phorl_constant(graph, stage_time[k]), step);
         rates_at(reader, rates, time, stage, point, stage);
         if (k == 0)
-            plant->rates = phorl_reader_compile(reader, stage, states);
+            memcpy(reader->rates, stage, (size_t)states * sizeof *stage);
         for (int i = 0; i < states; i++)
-            sums[i] = add_scaled(graph, sums[i], phorl_constant(graph, stage_weight[k]), stage[i]);
+            sums[i] =
+                phorl_add_product(graph, sums[i], phorl_constant(graph, stage_weight[k]), stage[i]);
     }
-    phorl_expr sixth = add_scaled(graph, PHORL_ZERO, phorl_constant(graph, 1.0 / 6), step);
+    phorl_expr sixth = phorl_add_product(graph, PHORL_ZERO, phorl_constant(graph, 1.0 / 6), step);
     for (int i = 0; i < states; i++)
-        sums[i] = add_scaled(graph, phorl_variable(graph, i, 1), sixth, sums[i]);
+        sums[i] = phorl_add_product(graph, phorl_variable(graph, i, 1), sixth, sums[i]);
     sums[states] = point[plant->elapsed];
+    plant->rates = phorl_reader_compile(reader, reader->rates, states);
     plant->substep = phorl_reader_compile(reader, sums, states + 1);
     return PHORL_OK;
 }
@@ -151,8 +133,7 @@ static phorl_status resolve_update(phorl_reader *reader, const equations *found,
         for (int i = 0; i < used.count; i++)
             if (used.at[i].shift == 1)
                 PHORL_TRY(resolve_update(reader, found, used.at[i].variable, visits, next));
-        phorl_graph_rewrite(graph, &value, 1, substitute,
-                            &(substitution){plant->states.count, 1, next});
+        phorl_substitute(graph, &value, 1, next, plant->states.count, 1);
     }
     /* A process's noise enters here, so that what is computed from next(y) carries y's noise. */
     int noise = plant->width + phorl_knob_of_disturbance(plant, state);

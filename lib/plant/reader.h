@@ -34,6 +34,7 @@ typedef struct phorl_reader {
     int symbol_count;
     phorl_symbol *symbols;  /* in the order of their declarations */
     phorl_symbol **buckets; /* the same, by the hash of the name */
+    phorl_expr *rates;      /* [states] at the state that is being advanced */
     int table_rows;
     bool in_law;
 } phorl_reader;
@@ -79,6 +80,9 @@ phorl_status phorl_read_variables(phorl_reader *reader);
 phorl_status phorl_read_equations(phorl_reader *reader);
 phorl_status phorl_read_laws(phorl_reader *reader);
 phorl_status phorl_read_process(phorl_reader *reader);
+
+/* rosenbrock.c */
+phorl_status phorl_compile_implicit(phorl_reader *reader);
 
 /* read_laws.c */
 phorl_status phorl_resolve_slope(phorl_reader *reader, const phorl_mention *mention,

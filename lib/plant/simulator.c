@@ -22,7 +22,7 @@ static void add_noise(const phorl_simulator *simulator, purpose why, int column,
     }
 }
 
-phorl_simulator phorl_simulator_create(const phorl_plant *plant, int substeps, int depth,
+phorl_simulator phorl_simulator_create(const phorl_plant *plant, phorl_substeps substeps, int depth,
                                        phorl_arena *arena)
 {
     const phorl_process *process = plant->process;
@@ -207,16 +207,15 @@ static bool moves_further(phorl_stepper *stepper, const double *now, double *fur
     return further;
 }
 
-static phorl_status raise_substeps(phorl_stepper *stepper, const double *now, phorl_arena *arena,
-                                   phorl_error *error)
+static phorl_status raise_substeps(phorl_stepper *stepper, const double *now, double tolerance,
+                                   phorl_arena *arena, phorl_error *error)
 {
-    static const double tolerance = 1e-6;
     const phorl_plant *plant = stepper->evaluator.plant;
     const double *coefficients = stepper->evaluator.coefficients;
-    int needed = 0;
+    phorl_substeps needed = stepper->substeps;
     PHORL_TRY(
         phorl_choose_substeps(plant, coefficients, now, TRIAL_LANES, tolerance, &needed, error));
-    if (needed > stepper->substeps) {
+    if (needed.count != stepper->substeps.count || needed.implicit != stepper->substeps.implicit) {
         *stepper = phorl_stepper_create(plant, needed, arena);
         PHORL_CHECK_MEMORY(arena, error);
         phorl_evaluator_use(&stepper->evaluator, coefficients);
@@ -225,11 +224,11 @@ static phorl_status raise_substeps(phorl_stepper *stepper, const double *now, ph
 }
 
 /* Runs the operator, raising the sub-steps wherever the states that it meets need more. */
-static phorl_status run_trial(const phorl_plant *plant, phorl_arena *arena, int *substeps,
-                              phorl_error *error)
+static phorl_status run_trial(const phorl_plant *plant, double tolerance, phorl_arena *arena,
+                              phorl_substeps *substeps, phorl_error *error)
 {
     int depth = PHORL_MAX(plant->depth, 1);
-    phorl_simulator simulator = phorl_simulator_create(plant, 1, depth, arena);
+    phorl_simulator simulator = phorl_simulator_create(plant, *substeps, depth, arena);
     phorl_track truth = phorl_track_create(plant->width, depth, 1, arena);
     phorl_track seen = phorl_track_create(plant->width, depth, 1, arena);
     double *furthest = PHORL_NEW(arena, double, plant->states.count);
@@ -240,7 +239,7 @@ static phorl_status run_trial(const phorl_plant *plant, phorl_arena *arena, int 
         phorl_simulator_operate(&simulator, time, true, measured);
         actuate(plant, now, measured);
         if (moves_further(&simulator.stepper, now, furthest) || (time & (time - 1)) == 0)
-            PHORL_TRY(raise_substeps(&simulator.stepper, now, arena, error));
+            PHORL_TRY(raise_substeps(&simulator.stepper, now, tolerance, arena, error));
         phorl_simulator_step(&simulator, time, now, measured);
         phorl_track_rewind(&truth, 1);
         phorl_track_rewind(&seen, 1);
@@ -249,14 +248,35 @@ static phorl_status run_trial(const phorl_plant *plant, phorl_arena *arena, int 
     return PHORL_OK;
 }
 
-phorl_status phorl_simulator_calibrate(const phorl_plant *plant, int *substeps, phorl_error *error)
+static phorl_status calibrate(const phorl_plant *plant, double tolerance, phorl_substeps *substeps,
+                              phorl_error *error)
 {
     if (!plant->process)
         return PHORL_REFUSE(error, "'%s' is not a benchmark process: it has no `process` section",
                             plant->name);
     phorl_arena arena = {0};
-    *substeps = 0;
-    phorl_status status = plant->has_rates ? run_trial(plant, &arena, substeps, error) : PHORL_OK;
+    *substeps = (phorl_substeps){plant->has_rates, false};
+    phorl_status status =
+        plant->has_rates ? run_trial(plant, tolerance, &arena, substeps, error) : PHORL_OK;
+    /* What was met before the method changed has not been tried with this one. */
+    if (status == PHORL_OK && substeps->implicit)
+        status = run_trial(plant, tolerance, &arena, substeps, error);
     phorl_arena_free(&arena);
     return status;
+}
+
+phorl_status phorl_simulator_calibrate(const phorl_plant *plant, phorl_substeps *substeps,
+                                       phorl_error *error)
+{
+    PHORL_TRY(calibrate(plant, 1e-6, substeps, error));
+    /* A stiff plant's state can fall by decades in one sample, and is still to have six digits. */
+    if (substeps->implicit)
+        substeps->count = PHORL_MIN(4 * substeps->count, PHORL_MAX_SUBSTEPS);
+    return PHORL_OK;
+}
+
+phorl_status phorl_simulator_calibrate_roughly(const phorl_plant *plant, phorl_substeps *substeps,
+                                               phorl_error *error)
+{
+    return calibrate(plant, 1e-4, substeps, error);
 }

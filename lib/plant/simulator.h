@@ -17,10 +17,15 @@ typedef struct phorl_simulator {
 } phorl_simulator;
 
 /* Checks that the plant is a process, and chooses its sub-steps on a trial run. */
-phorl_status phorl_simulator_calibrate(const phorl_plant *plant, int *substeps, phorl_error *error);
+phorl_status phorl_simulator_calibrate(const phorl_plant *plant, phorl_substeps *substeps,
+                                       phorl_error *error);
+
+/* The same, but only as fine as a search for a policy needs. */
+phorl_status phorl_simulator_calibrate_roughly(const phorl_plant *plant, phorl_substeps *substeps,
+                                               phorl_error *error);
 
 /* `depth` is at least the plant's, and at least 1. The caller checks the arena for failure. */
-phorl_simulator phorl_simulator_create(const phorl_plant *plant, int substeps, int depth,
+phorl_simulator phorl_simulator_create(const phorl_plant *plant, phorl_substeps substeps, int depth,
                                        phorl_arena *arena);
 
 /* Fills time 0 and the history before it. */

@@ -1,108 +1,90 @@
-/* Choosing the number of Runge-Kutta sub-steps by their measured error. */
+/* Choosing the method and the number of sub-steps by their measured error. */
 #include "plant/physics.h"
 
-#include <gsl/gsl_errno.h>
-#include <gsl/gsl_odeiv2.h>
+#include "plant/reference.h"
+
 #include <math.h>
 
-enum { MAX_REFERENCE_STEPS = 2000 };
+enum { CORNER_BITS = 4, CORNERS = 1 << CORNER_BITS };
+
+/* Of a typical step: no demand is eased beyond this. */
+static const double WORST_ERROR = 0.02;
+
+/* Some lanes of a row, and where a sample should take them. */
+typedef struct probe {
+    const double *now;
+    int lanes;
+    double *exact;   /* [states][PHORL_TILE]; NaN in a lane that is not judged */
+    double *sizes;   /* [states] */
+    double *typical; /* [states] root-mean-square step */
+} probe;
 
 typedef struct trial {
     const phorl_plant *plant;
-    const double *coefficients, *now;
-    int lanes;
+    const double *coefficients;
+    double tolerance;
+    int most;          /* sub-steps */
+    bool has_stand_in; /* for the reference, in some lane */
     phorl_arena arena;
     phorl_evaluator evaluator;
     phorl_binding rates;
-    phorl_track single; /* the lane that GSL is integrating, in lane 0 */
-    double *exact;      /* [states][PHORL_TILE]; NaN in a lane that GSL could not finish */
-    double *typical;    /* [states] root-mean-square step */
-    int unfinished;     /* lanes with finite rates that GSL gave up on */
+    probe given, corners;
+    double *next; /* [states][PHORL_TILE] */
 } trial;
 
-static int rates_for_gsl(double time, const double *state, double *rate, void *context)
+/* Leaves the result in `next`. */
+static void take_sample(trial *t, phorl_substeps substeps, const double *now)
 {
-    trial *t = context;
-    const phorl_plant *plant = t->plant;
-    double *now = phorl_track_at(&t->single, 0, 0), *moving = phorl_track_at(&t->single, 1, 0);
-    for (int i = 0; i < plant->states.count; i++)
-        moving[i * PHORL_TILE] = state[i];
-    moving[plant->elapsed * PHORL_TILE] = now[plant->elapsed * PHORL_TILE] + time;
-    const double *const *rates = phorl_evaluate(&t->evaluator, &t->rates, now, moving);
-    for (int i = 0; i < plant->states.count; i++)
-        if (!isfinite(rate[i] = rates[i][0]))
-            return GSL_EDOM; /* GSL then tries a shorter step */
-    return GSL_SUCCESS;
-}
-
-static void integrate_lane(trial *t, gsl_odeiv2_driver *driver, int lane, double *state)
-{
-    const phorl_plant *plant = t->plant;
-    double *now = phorl_track_at(&t->single, 0, 0);
-    for (int i = -plant->depth * plant->width; i < plant->width; i++)
-        now[i * PHORL_TILE] = t->now[i * PHORL_TILE + lane];
-    for (int i = 0; i < plant->states.count; i++)
-        state[i] = now[i * PHORL_TILE];
-    double time = 0;
-    gsl_odeiv2_driver_reset_hstart(driver, plant->schema.dt / 8);
-    int status = gsl_odeiv2_driver_apply(driver, &time, plant->schema.dt, state);
-    t->unfinished += status == GSL_EMAXITER;
-    for (int i = 0; i < plant->states.count; i++)
-        t->exact[i * PHORL_TILE + lane] = status == GSL_SUCCESS ? state[i] : NAN;
-}
-
-static phorl_status integrate_exactly(trial *t, double tolerance, phorl_error *error)
-{
-    int states = t->plant->states.count;
-    double *state = PHORL_NEW(&t->arena, double, states);
-    double *sizes = PHORL_NEW(&t->arena, double, states);
-    PHORL_CHECK_MEMORY(&t->arena, error);
-    for (int i = 0; i < states; i++) {
-        sizes[i] = 1e-12;
-        for (int lane = 0; lane < t->lanes; lane++)
-            sizes[i] = fmax(sizes[i], fabs(t->now[i * PHORL_TILE + lane]));
-    }
-    gsl_odeiv2_system system = {rates_for_gsl, NULL, (size_t)states, t};
-    double accuracy = fmax(1e-6 * tolerance, 1e-13);
-    gsl_odeiv2_driver *driver = gsl_odeiv2_driver_alloc_scaled_new(
-        &system, gsl_odeiv2_step_rkck, t->plant->schema.dt, accuracy, accuracy, 1, 0, sizes);
-    if (!driver)
-        return PHORL_OUT_OF_MEMORY(error);
-    gsl_odeiv2_driver_set_nmax(driver, MAX_REFERENCE_STEPS);
-    for (int lane = 0; lane < t->lanes; lane++)
-        integrate_lane(t, driver, lane, state);
-    gsl_odeiv2_driver_free(driver);
-    for (int i = 0; i < states; i++) {
-        double squares = 0;
-        for (int at = i * PHORL_TILE; at < i * PHORL_TILE + t->lanes; at++)
-            squares += isnan(t->exact[at]) ? 0 : pow(t->exact[at] - t->now[at], 2);
-        t->typical[i] = fmax(sqrt(squares / t->lanes), 1e-6 * sizes[i]);
-    }
-    return PHORL_OK;
-}
-
-/* The worst state's root-mean-square error, as a share of its typical step. */
-static double measure(trial *t, int substeps)
-{
-    const phorl_plant *plant = t->plant;
     phorl_arena arena = {0};
-    phorl_stepper stepper = phorl_stepper_create(plant, substeps, &arena);
-    double *next = PHORL_NEW_GRID(&arena, double, plant->states.count, PHORL_TILE), worst = 0;
+    phorl_stepper stepper = phorl_stepper_create(t->plant, substeps, &arena);
     t->arena.failed |= arena.failed;
     if (!arena.failed) {
         phorl_evaluator_use(&stepper.evaluator, t->coefficients);
-        phorl_physics_step(&stepper, t->now, next);
-    }
-    for (int i = 0; i < plant->states.count && !arena.failed; i++) {
-        double squares = 0;
-        for (int at = i * PHORL_TILE; at < i * PHORL_TILE + t->lanes; at++)
-            squares += isnan(t->exact[at]) ? 0 : pow(next[at] - t->exact[at], 2);
-        double share = isnan(squares) ? INFINITY : sqrt(squares / t->lanes) / t->typical[i];
-        if (plant->quantities[i].dynamics == PHORL_RATE)
-            worst = fmax(worst, share);
+        phorl_physics_step(&stepper, now, t->next);
     }
     phorl_arena_free(&arena);
-    return worst;
+}
+
+/* One state's root-mean-square distance from the reference. */
+static double distance(const probe *p, const double *row, int state)
+{
+    double squares = 0;
+    for (int at = state * PHORL_TILE; at < state * PHORL_TILE + p->lanes; at++)
+        squares += isnan(p->exact[at]) ? 0 : pow(row[at] - p->exact[at], 2);
+    return isnan(squares) ? INFINITY : sqrt(squares / p->lanes);
+}
+
+static void find_typical_steps(const phorl_plant *plant, const probe *p)
+{
+    PHORL_FOR_SPAN (state, plant->states)
+        p->typical[state] = fmax(distance(p, p->now, state), 1e-6 * p->sizes[state]);
+}
+
+static phorl_status prepare(trial *t, probe *p, phorl_error *error)
+{
+    const phorl_plant *plant = t->plant;
+    p->exact = PHORL_NEW_GRID(&t->arena, double, plant->states.count, PHORL_TILE);
+    p->sizes = PHORL_NEW(&t->arena, double, plant->states.count);
+    p->typical = PHORL_NEW(&t->arena, double, plant->states.count);
+    PHORL_CHECK_MEMORY(&t->arena, error);
+    PHORL_FOR_SPAN (state, plant->states) {
+        p->sizes[state] = 1e-12;
+        for (int lane = 0; lane < p->lanes; lane++)
+            p->sizes[state] = fmax(p->sizes[state], fabs(p->now[state * PHORL_TILE + lane]));
+    }
+    PHORL_TRY(phorl_integrate_reference(plant, t->coefficients, p->now, p->lanes, p->sizes,
+                                        fmax(1e-6 * t->tolerance, 1e-13), p->exact, error));
+    find_typical_steps(plant, p);
+    return PHORL_OK;
+}
+
+/* Whether GSL gave up on a lane whose rates are numbers. Callers say more about any other. */
+static bool lacks_reference(const trial *t, const double *const *rates, int lane)
+{
+    bool sound = true;
+    PHORL_FOR_SPAN (state, t->plant->states)
+        sound &= isfinite(rates[state][lane]) != 0;
+    return sound && isnan(t->given.exact[lane]);
 }
 
 /* The state whose rate answers most strongly to the state itself. */
@@ -113,15 +95,15 @@ static int fastest_state(trial *t)
     double *seeds = PHORL_NEW_GRID(&t->arena, double, plant->states.count, PHORL_TILE);
     double highest = -1;
     int fastest = 0;
-    t->evaluator.lanes = t->lanes;
+    t->evaluator.lanes = t->given.lanes;
     for (int i = 0; i < plant->states.count && !t->arena.failed; i++) {
         double *slopes = phorl_track_at(&sums, 1, i), speed = 0;
         phorl_lanes_fill(slopes, 0, 1);
         phorl_lanes_fill(seeds + i * PHORL_TILE, 1, 1);
-        phorl_evaluate_adjoint(&t->evaluator, &t->rates, t->now, t->now, seeds,
+        phorl_evaluate_adjoint(&t->evaluator, &t->rates, t->given.now, t->given.now, seeds,
                                phorl_track_at(&sums, 0, 0), phorl_track_at(&sums, 1, 0));
         phorl_lanes_fill(seeds + i * PHORL_TILE, 0, 1);
-        for (int lane = 0; lane < t->lanes; lane++)
+        for (int lane = 0; lane < t->given.lanes; lane++)
             speed = fmax(speed, fabs(slopes[lane]));
         if (plant->quantities[i].dynamics == PHORL_RATE && speed > highest) {
             highest = speed;
@@ -131,6 +113,99 @@ static int fastest_state(trial *t)
     return fastest;
 }
 
+static phorl_status refuse_speed(trial *t, phorl_error *error)
+{
+    const phorl_quantity *fastest = &t->plant->quantities[fastest_state(t)];
+    return PHORL_REFUSE(error,
+                        "%sthe rates are too fast to integrate in %d sub-steps a sample; check "
+                        "time_unit and the parameters, or write '%s' as an equilibrium",
+                        fastest->place, t->most, fastest->name);
+}
+
+/* The first state with a rate that is not a number in a lane of `next`, or NULL. */
+static const phorl_quantity *first_lost(const trial *t, int lane)
+{
+    PHORL_FOR_SPAN (state, t->plant->states)
+        if (t->plant->quantities[state].dynamics == PHORL_RATE &&
+            !isfinite(t->next[state * PHORL_TILE + lane]))
+            return &t->plant->quantities[state];
+    return NULL;
+}
+
+/* Speed alone does not make an implicit step NaN. */
+static phorl_status refuse_lane(trial *t, int lane, phorl_error *error)
+{
+    take_sample(t, (phorl_substeps){PHORL_MAX_SUBSTEPS, t->plant->has_implicit}, t->given.now);
+    const phorl_quantity *lost = first_lost(t, lane);
+    if (!lost || !t->plant->has_implicit)
+        return refuse_speed(t, error);
+    return PHORL_REFUSE(error,
+                        "%s'%s' becomes NaN or infinite within a sample; guard roots, logarithms "
+                        "and divisions, as in sqrt(max(x, 0))",
+                        lost->place, lost->name);
+}
+
+/* A rate that chatters about a jump defeats an adaptive method. The finest explicit sub-steps then
+ * stand in for it, and must be confirmed by at most half as many. Implicit ones cannot serve: they
+ * would agree with each other in damping away an oscillation that is too fast to follow. */
+static phorl_status fill_gaps(trial *t, phorl_error *error)
+{
+    const probe *p = &t->given;
+    const double *const *rates = phorl_evaluate(&t->evaluator, &t->rates, p->now, p->now);
+    for (int lane = 0; lane < p->lanes; lane++) {
+        if (!lacks_reference(t, rates, lane))
+            continue;
+        if (!t->has_stand_in)
+            take_sample(t, (phorl_substeps){PHORL_MAX_SUBSTEPS, false}, p->now);
+        if (first_lost(t, lane))
+            return refuse_lane(t, lane, error);
+        t->has_stand_in = true;
+        t->most = PHORL_MAX_SUBSTEPS / 2;
+        t->tolerance = fmax(t->tolerance, 1e-4);
+        PHORL_FOR_SPAN (state, t->plant->states)
+            p->exact[state * PHORL_TILE + lane] = t->next[state * PHORL_TILE + lane];
+    }
+    find_typical_steps(t->plant, p);
+    return PHORL_OK;
+}
+
+/* A controller may go where the given rows never went, and a step that is barely stable on those
+ * would explode there. So some are tried again with each action at an end of its range. */
+static phorl_status prepare_corners(trial *t, phorl_error *error)
+{
+    const phorl_plant *plant = t->plant;
+    phorl_track track = phorl_track_create(plant->width, plant->depth, 0, &t->arena);
+    PHORL_CHECK_MEMORY(&t->arena, error);
+    phorl_lanes_copy(track.values, t->given.now + phorl_offset(plant->width, 0, -plant->depth),
+                     (plant->depth + 1) * plant->width);
+    t->corners.now = phorl_track_at(&track, 0, 0);
+    PHORL_FOR_SPAN (column, plant->actions) {
+        const phorl_quantity *action = &plant->quantities[column];
+        if (!action->has_range)
+            continue;
+        t->corners.lanes = PHORL_MIN(t->given.lanes, CORNERS);
+        for (int time = -plant->depth; time <= 0; time++)
+            for (int lane = 0, bit = (column - plant->actions.first) % CORNER_BITS; lane < CORNERS;
+                 lane++)
+                phorl_track_at(&track, time, column)[lane] =
+                    lane >> bit & 1 ? action->high : action->low;
+    }
+    return t->corners.lanes > 0 ? prepare(t, &t->corners, error) : PHORL_OK;
+}
+
+/* Whether each state's error is within `tolerance` of its typical step. */
+static bool meets(trial *t, const probe *p, phorl_substeps substeps, double tolerance)
+{
+    /* A rate with a jump converges slowly, so the demand eases as the cost rises. */
+    double allowed = fmin(tolerance * fmax(1, pow(substeps.count / 16.0, 2)), WORST_ERROR);
+    take_sample(t, substeps, p->now);
+    PHORL_FOR_SPAN (state, t->plant->states)
+        if (t->plant->quantities[state].dynamics == PHORL_RATE &&
+            distance(p, t->next, state) > allowed * p->typical[state])
+            return false;
+    return true;
+}
+
 /* About a third more, with the limit itself tried last. */
 static int more_than(int substeps)
 {
@@ -138,43 +213,64 @@ static int more_than(int substeps)
     return substeps < PHORL_MAX_SUBSTEPS ? PHORL_MIN(more, PHORL_MAX_SUBSTEPS) : more;
 }
 
-static phorl_status search(trial *t, double tolerance, int *substeps, phorl_error *error)
+double phorl_substeps_work(const phorl_plant *plant, phorl_substeps substeps)
 {
-    PHORL_CHECK_MEMORY(&t->arena, error);
-    phorl_evaluator_use(&t->evaluator, t->coefficients);
-    t->evaluator.lanes = 1;
-    PHORL_TRY(integrate_exactly(t, tolerance, error));
-    bool has_reference = 2 * t->unfinished <= t->lanes;
-    for (*substeps = 1; has_reference && *substeps <= PHORL_MAX_SUBSTEPS;
-         *substeps = more_than(*substeps)) {
-        /* A rate with a jump converges slowly, so the demand eases as the cost rises. */
-        double allowed = tolerance * fmax(1, pow(*substeps / 16.0, 2));
-        double share = measure(t, *substeps);
-        PHORL_CHECK_MEMORY(&t->arena, error);
-        if (share <= fmin(allowed, 0.02))
-            return PHORL_OK;
+    enum { CALL = 100 }; /* a network or a table, in arithmetic instructions */
+    const phorl_formula *formula = phorl_substep_formula(plant, substeps);
+    const phorl_program *programs[] = {&formula->value, &formula->adjoint};
+    double work = 0;
+    for (int p = 0; p < PHORL_COUNT(programs); p++)
+        for (int i = 0; i < programs[p]->length; i++)
+            work += programs[p]->instructions[i].run ? 1 : CALL;
+    return work * substeps.count;
+}
+
+/* Tries both methods in the order of their work, from `substeps` on. */
+static bool search(trial *t, bool with_corners, phorl_substeps *substeps)
+{
+    int count = PHORL_MAX(substeps->count, 1);
+    phorl_substeps tries[] = {{count, false}, {substeps->implicit ? count : 1, true}};
+    for (;;) {
+        bool can_explicit = !substeps->implicit && tries[0].count <= t->most;
+        bool can_implicit = t->plant->has_implicit && !t->has_stand_in && tries[1].count <= t->most;
+        if (!can_explicit && !can_implicit)
+            return false;
+        bool cheaper =
+            phorl_substeps_work(t->plant, tries[1]) < phorl_substeps_work(t->plant, tries[0]);
+        phorl_substeps *next = &tries[can_implicit && (cheaper || !can_explicit)];
+        if (meets(t, &t->given, *next, t->tolerance) &&
+            (!with_corners || meets(t, &t->corners, *next, 20 * t->tolerance))) {
+            *substeps = *next;
+            return true;
+        }
+        next->count = more_than(next->count);
     }
-    const phorl_quantity *fastest = &t->plant->quantities[fastest_state(t)];
-    return PHORL_REFUSE(error,
-                        "%sthe rates are too stiff to integrate in %d sub-steps a sample; check "
-                        "time_unit and the parameters, or write '%s' as an equilibrium",
-                        fastest->place, PHORL_MAX_SUBSTEPS, fastest->name);
+}
+
+static phorl_status choose(trial *t, phorl_substeps *substeps, phorl_error *error)
+{
+    PHORL_TRY(prepare(t, &t->given, error));
+    phorl_evaluator_use(&t->evaluator, t->coefficients);
+    PHORL_TRY(prepare_corners(t, error));
+    PHORL_TRY(fill_gaps(t, error));
+    t->most = PHORL_MAX(t->most, substeps->count);
+    /* The corners are invented, and so are no ground for a refusal. */
+    bool found = (t->corners.lanes > 0 && search(t, true, substeps)) || search(t, false, substeps);
+    PHORL_CHECK_MEMORY(&t->arena, error);
+    return found ? PHORL_OK : refuse_speed(t, error);
 }
 
 phorl_status phorl_choose_substeps(const phorl_plant *plant, const double *coefficients,
-                                   const double *now, int lanes, double tolerance, int *substeps,
-                                   phorl_error *error)
+                                   const double *now, int lanes, double tolerance,
+                                   phorl_substeps *substeps, phorl_error *error)
 {
-    *substeps = 0;
     if (!plant->has_rates)
         return PHORL_OK;
-    trial t = {.plant = plant, .coefficients = coefficients, .now = now, .lanes = lanes};
+    trial t = {plant, coefficients, tolerance, PHORL_MAX_SUBSTEPS, .given = {now, lanes}};
     t.evaluator = phorl_evaluator_create(plant, &t.arena);
     t.rates = phorl_binding_create(&plant->rates, &t.arena);
-    t.single = phorl_track_create(plant->width, plant->depth, 1, &t.arena);
-    t.exact = PHORL_NEW_GRID(&t.arena, double, plant->states.count, PHORL_TILE);
-    t.typical = PHORL_NEW(&t.arena, double, plant->states.count);
-    phorl_status status = search(&t, tolerance, substeps, error);
+    t.next = PHORL_NEW_GRID(&t.arena, double, plant->states.count, PHORL_TILE);
+    phorl_status status = choose(&t, substeps, error);
     phorl_arena_free(&t.arena);
     return status;
 }

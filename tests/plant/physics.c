@@ -24,10 +24,10 @@ static double *weighted_step(bench *b, const double *seeds, double *lanes, doubl
     return sums;
 }
 
-static void check_adjoint(const phorl_plant *plant)
+static void check_adjoint(const phorl_plant *plant, bool implicit)
 {
     const double h = 1e-6;
-    bench b = bench_of(plant, 3), sums = bench_of(plant, 3);
+    bench b = bench_with(plant, (phorl_substeps){3, implicit}), sums = bench_of(plant, 3);
     size_t size = (size_t)plant->states.count * PHORL_TILE;
     const double *seeds = uniforms(PHORL_NEW(&test_arena, double, size), size, "seeds");
     uniforms(b.track.values, phorl_track_size(&b.track), "track");
@@ -44,7 +44,8 @@ static void check_adjoint(const phorl_plant *plant)
             const double *down = weighted_step(&b, seeds, lanes, -h);
             for (int lane = 0; lane < PHORL_TILE; lane++)
                 ASSERT_NEAR(phorl_track_at(&sums.track, time, column)[lane] / 2,
-                            (up[lane] - down[lane]) / (2 * h), 1e-6);
+                            (up[lane] - down[lane]) / (2 * h),
+                            1e-6 + 1e-7 * fabs(up[lane] - down[lane]) / (2 * h));
         }
 }
 
@@ -64,8 +65,8 @@ START_TEST(the_adjoint_matches_finite_differences)
         "equations:\n  top: 2\n  d(a): g - f(b, a)\n  next(b): k[-1] + next(k(a))\n",
     };
     for (int i = 0; i < PHORL_COUNT(plants); i++)
-        check_adjoint(plant_of(plants[i]));
-    check_adjoint(plant_of(heated_tank));
+        check_adjoint(plant_of(plants[i]), _i);
+    check_adjoint(plant_of(heated_tank), _i);
 }
 END_TEST
 
@@ -119,58 +120,17 @@ START_TEST(physics_in_c_steps_and_has_an_adjoint)
     bench_set(&b, "b", 0, 2);
     bench_set(&b, "u", 0, 7);
     ASSERT_NEAR(bench_step(&b, "a"), 21, 0);
-    check_adjoint(plant);
+    check_adjoint(plant, false);
     ck_assert_int_eq(jacobians > 0, _i);
     ASSERT_REFUSED(phorl_plant_bind(plant_of(heated_tank), &physics, &test_error), "be mixed");
 }
 END_TEST
 
-static phorl_status choose(const bench *b, double tolerance, int *substeps)
-{
-    return phorl_choose_substeps(b->plant, b->coefficients, b->now, 4, tolerance, substeps,
-                                 &test_error);
-}
-
-static bench decay(double speed, int substeps)
-{
-    const char *text = phorl_arena_text(&test_arena,
-                                        "sample_time: 1\nstates: [slow, x]\n"
-                                        "equations:\n  d(slow): 0\n  d(x): -%.17g * x\n",
-                                        speed);
-    bench b = bench_of(plant_of(text), substeps);
-    bench_set(&b, "x", 0, 3);
-    return b;
-}
-
-/* What the Runge-Kutta steps make of that decay. */
-static double stepped_decay(double speed, int substeps)
-{
-    double z = -speed / substeps;
-    return 3 * pow(1 + z + z * z / 2 + z * z * z / 6 + z * z * z * z / 24, substeps);
-}
-
-START_TEST(the_chosen_sub_steps_are_enough_and_not_wasteful)
-{
-    static const double speeds[] = {0.01, 0.7, 3, 50, 2600}, tolerance = 1e-5;
-    for (int i = 0; i < PHORL_COUNT(speeds); i++) {
-        int substeps = 0;
-        bench b = decay(speeds[i], 1);
-        ASSERT_OK(choose(&b, tolerance, &substeps));
-        b = decay(speeds[i], substeps);
-        double exact = 3 * exp(-speeds[i]), allowed = tolerance * (3 - exact);
-        ASSERT_NEAR(bench_step(&b, "x"), stepped_decay(speeds[i], substeps), 1e-13);
-        ASSERT_NEAR(bench_step(&b, "x"), exact, allowed);
-        if (substeps > 1)
-            ck_assert(fabs(stepped_decay(speeds[i], substeps / 2) - exact) > allowed);
-    }
-}
-END_TEST
-
 START_TEST(time_passes_within_a_sample_while_lags_and_updates_hold)
 {
-    bench b = bench_of(plant_of(VARIABLES "equations:\n  d(a): cos(elapsed) + a[-1] + b\n"
-                                          "  next(b): next(a)\n"),
-                       16);
+    bench b = bench_with(plant_of(VARIABLES "equations:\n  d(a): cos(elapsed) + a[-1] + b\n"
+                                            "  next(b): next(a)\n"),
+                         (phorl_substeps){16, _i});
     bench_set(&b, "elapsed", 0, 2);
     bench_set(&b, "a", -1, 5);
     bench_set(&b, "b", 0, 4);
@@ -180,23 +140,11 @@ START_TEST(time_passes_within_a_sample_while_lags_and_updates_hold)
 }
 END_TEST
 
-START_TEST(a_plant_that_is_too_stiff_is_refused_at_its_fastest_state)
-{
-    static const double speeds[] = {3500, 1e9};
-    for (int i = 0; i < PHORL_COUNT(speeds); i++) {
-        bench b = decay(speeds[i], 1);
-        ASSERT_REFUSED(choose(&b, 1e-4, &(int){0}), "plant:5:3: the rates are too stiff");
-    }
-}
-END_TEST
-
 void add_tests(TCase *tests)
 {
     tcase_add_checked_fixture(tests, NULL, free_plants);
-    tcase_add_test(tests, the_adjoint_matches_finite_differences);
+    tcase_add_loop_test(tests, the_adjoint_matches_finite_differences, 0, 2);
     tcase_add_test(tests, learned_terms_keep_within_their_bounds);
     tcase_add_loop_test(tests, physics_in_c_steps_and_has_an_adjoint, 0, 2);
-    tcase_add_test(tests, the_chosen_sub_steps_are_enough_and_not_wasteful);
-    tcase_add_test(tests, time_passes_within_a_sample_while_lags_and_updates_hold);
-    tcase_add_test(tests, a_plant_that_is_too_stiff_is_refused_at_its_fastest_state);
+    tcase_add_loop_test(tests, time_passes_within_a_sample_while_lags_and_updates_hold, 0, 2);
 }

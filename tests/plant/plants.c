@@ -77,7 +77,7 @@ phorl_plant *plant_at(const char *path)
     return *plant;
 }
 
-bench bench_of(const phorl_plant *plant, int substeps)
+bench bench_with(const phorl_plant *plant, phorl_substeps substeps)
 {
     bench b = {plant, phorl_plant_coefficients(plant, &test_arena),
                phorl_stepper_create(plant, substeps, &test_arena),
@@ -86,6 +86,11 @@ bench bench_of(const phorl_plant *plant, int substeps)
     b.now = phorl_track_at(&b.track, 0, 0);
     b.next = phorl_track_at(&b.track, 1, 0);
     return b;
+}
+
+bench bench_of(const phorl_plant *plant, int explicit_substeps)
+{
+    return bench_with(plant, (phorl_substeps){explicit_substeps, false});
 }
 
 double *lanes_of(const phorl_plant *plant, double *row, const char *name)

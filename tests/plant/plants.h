@@ -24,7 +24,8 @@ typedef struct bench {
     double *now, *next;
 } bench;
 
-bench bench_of(const phorl_plant *plant, int substeps);
+bench bench_with(const phorl_plant *plant, phorl_substeps substeps);
+bench bench_of(const phorl_plant *plant, int explicit_substeps);
 
 double *lanes_of(const phorl_plant *plant, double *row, const char *name);
 

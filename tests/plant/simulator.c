@@ -12,9 +12,9 @@ typedef struct episodes {
     phorl_track truth, seen;
 } episodes;
 
-static int calibrate(const phorl_plant *plant)
+static phorl_substeps calibrate(const phorl_plant *plant)
 {
-    int substeps = 0;
+    phorl_substeps substeps;
     ASSERT_OK(phorl_simulator_calibrate(plant, &substeps, &test_error));
     return substeps;
 }
@@ -168,15 +168,16 @@ START_TEST(the_heated_tank_settles_where_its_flows_balance)
         phorl_tally_add(&level, truth_of(&e, "h", 200)[lane]);
     }
     ASSERT_NEAR(level.mean, 1, 0.01); /* where 0.004 * 50 * sqrt(h) = 0.2 */
-    ASSERT_REFUSED(phorl_simulator_calibrate(plant_of(heated_tank), &(int){0}, &test_error),
-                   "no `process` section");
+    ASSERT_REFUSED(
+        phorl_simulator_calibrate(plant_of(heated_tank), &(phorl_substeps){0}, &test_error),
+        "no `process` section");
 }
 END_TEST
 
 static bench reactor(double concentration, double temperature, double coolant)
 {
     const phorl_plant *plant = plant_at("configs/processes/cstr.yaml");
-    bench b = bench_of(plant, calibrate(plant));
+    bench b = bench_with(plant, calibrate(plant));
     bench_set(&b, "Ca", 0, concentration);
     bench_set(&b, "T", 0, temperature);
     bench_set(&b, "Tc", -1, coolant);
