@@ -64,7 +64,7 @@ phorl_status phorl_find_best(const phorl_plant *process, const phorl_options *op
                          .start = start,
                          .step = step,
                          .adjoint = adjoint};
-    int horizon = PHORL_MIN(process->process->steps, LONGEST);
+    int horizon = PHORL_MIN(process->process->steps, PHORL_MAX(LONGEST, process->batch.steps));
     phorl_gradient_settings settings = {
         .stage = "finding the best attainable",
         .updates = process->evaluate.best_steps,

@@ -55,9 +55,9 @@ static void append_tile(collector *c)
         size_t rows = PHORL_MIN(c->lengths[lane], log->rows - c->filled);
         memcpy(phorl_log_row(log, c->filled), staged_row(c, lane, 0),
                rows * (size_t)log->width * sizeof(double));
-        bool tripped = !c->trial.running[lane] && rows == c->lengths[lane];
+        bool terminal = !c->trial.running[lane] && rows == c->lengths[lane];
         log->segments[log->segment_count++] =
-            (phorl_segment){c->filled, rows, c->episodes++, tripped, 0};
+            (phorl_segment){c->filled, rows, c->episodes++, terminal, 0};
         c->filled += rows;
     }
 }

@@ -42,8 +42,9 @@ phorl_status phorl_trial_step(phorl_trial *trial, const double *const **task, ph
 void phorl_trial_advance(phorl_trial *trial)
 {
     const double *stop = trial->task.value.output[PHORL_TASK_STOP];
+    const double *end = trial->task.value.output[PHORL_TASK_END];
     for (int lane = 0; lane < PHORL_TILE; lane++)
-        trial->running[lane] = trial->running[lane] && !(stop[lane] > 0);
+        trial->running[lane] = trial->running[lane] && !(stop[lane] > 0 || end[lane] > 0);
     phorl_track_rewind(&trial->truth, 1);
     phorl_track_rewind(&trial->seen, 1);
     trial->time++;

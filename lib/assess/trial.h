@@ -11,7 +11,7 @@ typedef struct phorl_trial {
     phorl_binding task;
     phorl_track truth, seen;
     int time;
-    bool running[PHORL_TILE]; /* until the episode trips */
+    bool running[PHORL_TILE]; /* until the episode trips, or its batch ends */
 } phorl_trial;
 
 /* `depth` is the history that the controller needs. The caller checks the arena for failure. */
@@ -24,7 +24,8 @@ void phorl_trial_start(phorl_trial *trial, uint64_t seed, size_t first_episode);
  * process whose state stops being a number. */
 phorl_status phorl_trial_step(phorl_trial *trial, const double *const **task, phorl_error *error);
 
-/* Follows a step: ends the episodes that tripped, and makes the next row the current one. */
+/* Follows a step: ends the episodes that tripped or finished, and makes the next row the current
+ * one. */
 void phorl_trial_advance(phorl_trial *trial);
 
 /* best.c: the best policy that can be found with the process's true equations and state. */

@@ -165,6 +165,13 @@ static const checkpoint *choose_checkpoint(const trainer *t)
     return best;
 }
 
+/* -1 for an episode that ended badly. */
+static int sound_steps(const phorl_rollout *rollout, int lane)
+{
+    int end = rollout->ends[lane], length = rollout->scene.truth.length;
+    return rollout->finished[lane] ? end : end > length ? length : -1;
+}
+
 static void widen_sensors(trainer *t)
 {
     judge_tile(t, 0, 0);
@@ -172,9 +179,7 @@ static void widen_sensors(trainer *t)
     for (int i = 0; i < t->policy->plant->observation_count; i++) {
         phorl_sensor *sensor = &t->policy->sensors[i];
         for (int lane = 0; lane < PHORL_TILE; lane++)
-            for (int time = 0;
-                 time <= t->settings->horizon && rollout->ends[lane] > t->settings->horizon;
-                 time++) {
+            for (int time = 0; time <= sound_steps(rollout, lane); time++) {
                 double value = phorl_track_at(&rollout->scene.seen, time, sensor->column)[lane];
                 sensor->low = fmin(sensor->low, value);
                 sensor->high = fmax(sensor->high, value);

@@ -11,6 +11,16 @@ typedef struct dreamer {
     phorl_noise noise;
 } dreamer;
 
+static phorl_places list_beginnings(const phorl_log *log, const phorl_segment *pieces, size_t count,
+                                    phorl_arena *arena)
+{
+    phorl_places beginnings = {0, PHORL_NEW(arena, phorl_place, count)};
+    for (size_t i = 0; i < count && beginnings.at; i++)
+        if (pieces[i].start == 0)
+            beginnings.at[beginnings.count++] = phorl_piece_start(log, pieces[i]);
+    return beginnings;
+}
+
 phorl_status phorl_imagination_init(phorl_imagination *imagination, const phorl_model *model,
                                     const phorl_log *log, phorl_arena *arena, phorl_error *error)
 {
@@ -23,15 +33,12 @@ phorl_status phorl_imagination_init(phorl_imagination *imagination, const phorl_
         log,
         phorl_list_places(log, split.train, split.train_count, 0, MOST_STARTS, arena),
         phorl_list_places(log, split.held, split.held_count, 0, MOST_STARTS, arena),
-        {0, PHORL_NEW(arena, phorl_place, split.train_count)},
+        list_beginnings(log, split.train, split.train_count, arena),
+        list_beginnings(log, split.held, split.held_count, arena),
         .profiles = phorl_profile_log(model->plant, log, log->segments, log->segment_count, arena)};
     PHORL_CHECK_MEMORY(arena, error);
-    phorl_places *beginnings = &imagination->beginnings;
-    for (size_t i = 0; i < split.train_count; i++)
-        if (split.train[i].start == 0)
-            beginnings->at[beginnings->count++] = phorl_piece_start(log, split.train[i]);
     imagination->beginning_rate =
-        (double)beginnings->count /
+        (double)imagination->beginnings.count /
         (double)phorl_count_places(log, split.train, split.train_count, 0);
     return PHORL_OK;
 }
@@ -54,6 +61,7 @@ static void draw_setpoints(dreamer *d, phorl_scene *scene, int lane)
     const phorl_track *track = &scene->truth;
     const phorl_plant *plant = d->imagination->model->plant;
     int change = (int)phorl_random_below(&d->random, (size_t)track->length);
+    change = plant->batch.steps > 0 ? 0 : change; /* a batch has one recipe */
     scene->surprises[lane] = 0;
     PHORL_FOR_SPAN (column, plant->setpoints) {
         const phorl_quantity *setpoint = &plant->quantities[column];
@@ -70,17 +78,50 @@ static void draw_setpoints(dreamer *d, phorl_scene *scene, int lane)
     }
 }
 
+static phorl_place draw_from(dreamer *d, phorl_places places)
+{
+    return places.at[phorl_random_below(&d->random, places.count)];
+}
+
+/* A batch is judged from its beginning. A quarter of the training starts part of the way through
+ * one, where the log's upsets teach the policy to recover; so do all, if no beginning was logged.
+ */
+static phorl_place draw_batch_start(dreamer *d, bool held_out, int length)
+{
+    const phorl_imagination *imagination = d->imagination;
+    const phorl_plant *plant = imagination->model->plant;
+    phorl_places beginnings = held_out && imagination->held_beginnings.count > 0
+                                  ? imagination->held_beginnings
+                                  : imagination->beginnings;
+    phorl_place anywhere = draw_from(d, held_out ? imagination->held : imagination->train);
+    double elapsed = phorl_log_row(imagination->log, anywhere.row)[plant->elapsed];
+    double whole_share = held_out ? 1 : 0.75;
+    bool begins = phorl_random_uniform(&d->random) < whole_share * length / plant->batch.steps ||
+                  elapsed > (plant->batch.steps - 0.5) * plant->schema.dt;
+    return begins && beginnings.count > 0 ? draw_from(d, beginnings) : anywhere;
+}
+
+/* Past the end of its episode a log's last row repeats, but a batch's clock must run on. */
+static void run_clock(const phorl_plant *plant, const phorl_track *track, int lane)
+{
+    double start = phorl_track_at(track, 0, plant->elapsed)[lane];
+    for (int time = 1; time <= track->length && plant->batch.steps > 0; time++)
+        phorl_track_at(track, time, plant->elapsed)[lane] = start + time * plant->schema.dt;
+}
+
 /* A beginning can only come first in a rollout, so it is drawn more often than other rows, to
  * weigh as much as it does in the log. */
 static phorl_place draw_start(dreamer *d, bool held_out, int length)
 {
     const phorl_imagination *imagination = d->imagination;
+    if (imagination->model->plant->batch.steps > 0)
+        return draw_batch_start(d, held_out, length);
     bool begins =
         phorl_random_uniform(&d->random) < fmin(length * imagination->beginning_rate, 0.3);
     phorl_places starts = held_out ? imagination->held
                           : begins ? imagination->beginnings
                                    : imagination->train;
-    return starts.at[phorl_random_below(&d->random, starts.count)];
+    return draw_from(d, starts);
 }
 
 static void demonstrate(void *work, phorl_draw draw, phorl_scene *scene, int *steps)
@@ -94,6 +135,7 @@ static void demonstrate(void *work, phorl_draw draw, phorl_scene *scene, int *st
         phorl_place place = draw_start(d, draw.held_out, scene->truth.length);
         phorl_track_load(&scene->truth, lane, imagination->log, place, scene->truth.length);
         draw_setpoints(d, scene, lane);
+        run_clock(imagination->model->plant, &scene->truth, lane);
         steps[lane] = (int)PHORL_MIN(place.end - 1 - place.row, (size_t)scene->truth.length);
     }
 }

@@ -11,8 +11,9 @@ typedef struct phorl_imagination {
     const phorl_model *model;
     const phorl_log *log;
     phorl_places train, held;
-    phorl_places beginnings;       /* of the episodes in `train` */
-    double beginning_rate;         /* how many there are to each transition */
+    phorl_places beginnings; /* of the episodes in `train` */
+    phorl_places held_beginnings;
+    double beginning_rate;         /* how many there are to each transition of `train` */
     const phorl_profile *profiles; /* [width] of the whole log */
 } phorl_imagination;
 

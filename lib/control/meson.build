@@ -2,6 +2,7 @@ lib_sources += files(
   'actor.c',
   'controller.c',
   'descent.c',
+  'finish.c',
   'gradient.c',
   'horizon.c',
   'imagination.c',

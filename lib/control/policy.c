@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-/* Time is a feature only if a rate, an update or the task depends on it. */
+/* Time is a feature only if a rate, an update or the task depends on it, as a batch's does. */
 static void add_features(phorl_features *features, const phorl_plant *plant, phorl_history history)
 {
     phorl_features_add_history(features, plant, history);

@@ -20,6 +20,7 @@ phorl_rollout phorl_rollout_create(const phorl_world *world, const phorl_policy 
     };
     rollout.scene.seen = world->has_sensors ? phorl_track_create(plant->width, depth, length, arena)
                                             : rollout.scene.truth;
+    rollout.progress = phorl_binding_create(&plant->batch.progress, arena);
     rollout.work = world->open(world->source, &rollout.scene, arena);
     if (!arena->failed)
         phorl_evaluator_use(&rollout.evaluator, coefficients);
@@ -71,21 +72,36 @@ static bool is_finite(const phorl_rollout *rollout, const double *const *task, i
     return isfinite(sum);
 }
 
+/* A start may be outside a limit, and takes a while to leave. A batch that begins with the rollout
+ * has no such excuse. */
+static bool answers_for_limits(const phorl_rollout *rollout, int time, int lane)
+{
+    const phorl_plant *plant = rollout->world->plant;
+    return 3 * time >= rollout->adjoint.length ||
+           (plant->batch.steps > 0 &&
+            phorl_track_at(&rollout->scene.truth, 0, plant->elapsed)[lane] == 0);
+}
+
 static void account(phorl_rollout *rollout, const phorl_objective *objective, int time,
                     phorl_outcome *outcome)
 {
     const double *const *task = phorl_rollout_task(rollout, time);
     for (int lane = 0; lane < PHORL_TILE; lane++) {
         int *end = &rollout->ends[lane];
+        bool *finished = &rollout->finished[lane];
+        if (time > 0 && *finished) {
+            park(rollout, time, lane);
+            continue;
+        }
         if (time < *end &&
             (has_run_away(rollout, objective, time, lane) || !is_finite(rollout, task, lane)))
             *end = time;
         bool tripped = time < *end && task[PHORL_TASK_STOP][lane] > 0;
-        *end = tripped ? time + 1 : *end;
+        *finished = time < *end && !tripped && task[PHORL_TASK_END][lane] > 0;
+        *end = tripped || *finished ? time + 1 : *end;
         outcome->returns[lane] +=
             time < *end && !tripped ? task[PHORL_TASK_REWARD][lane] : objective->halting_reward;
-        /* A start may be outside a limit, and takes a while to leave. */
-        if (time < *end && 3 * time >= rollout->adjoint.length) {
+        if (time < *end && answers_for_limits(rollout, time, lane)) {
             outcome->steps++;
             count_violations(rollout, objective, task, lane, outcome);
         }
@@ -112,7 +128,7 @@ void phorl_rollout_forward(phorl_rollout *rollout, const phorl_objective *object
         account(rollout, objective, time, outcome);
     }
     for (int lane = 0; lane < PHORL_TILE; lane++)
-        outcome->ended += rollout->ends[lane] <= length;
+        outcome->ended += rollout->ends[lane] <= length && !rollout->finished[lane];
 }
 
 /* Scales what a lane's future says about its past; a factor of 0 cuts them apart. */
@@ -231,6 +247,7 @@ void phorl_rollout_backward(phorl_rollout *rollout, const phorl_objective *objec
         phorl_evaluate_adjoint(&rollout->evaluator, &rollout->task, truth,
                                phorl_track_at(&scene->truth, time + 1, 0), rollout->seeds, adjoint,
                                phorl_track_at(&rollout->adjoint, time + 1, 0));
+        phorl_rollout_time_finishes(rollout, objective, time);
         rollout->world->adjoint(rollout->work, time, truth, doubt_weights, adjoint);
         restrain(rollout, objective, time, outcome);
         phorl_actor_adjoint(&rollout->actor, phorl_track_at(&scene->seen, time, 0), adjoint,

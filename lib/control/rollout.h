@@ -2,7 +2,8 @@
  *
  * The cost of a step is minus its reward, plus the price of uncertainty, of breaking limits and of
  * nearing a trip. An episode that trips, or whose state stops being a number, earns the halting
- * reward from then on, which is below any in the log: ending is never a gain. */
+ * reward from then on, which is below any in the log: ending is never a gain. A batch that is
+ * finished earns nothing more. */
 #ifndef PHORL_CONTROL_ROLLOUT_H
 #define PHORL_CONTROL_ROLLOUT_H
 
@@ -41,9 +42,11 @@ typedef struct phorl_rollout {
     phorl_actor actor;
     phorl_evaluator evaluator;
     phorl_binding task;
-    double *seeds;        /* [task outputs][PHORL_TILE] */
-    int ends[PHORL_TILE]; /* the steps that each episode lasted */
-    int phase;            /* of the looks at the uncertainty */
+    double *seeds;             /* [task outputs][PHORL_TILE] */
+    int ends[PHORL_TILE];      /* the steps that each episode lasted */
+    bool finished[PHORL_TILE]; /* at the end of a batch, and not by a mishap */
+    phorl_binding progress;    /* of a batch */
+    int phase;                 /* of the looks at the uncertainty */
 } phorl_rollout;
 
 /* `coefficients` are the plant's, for the task. The caller checks the arena for failure. */
@@ -60,5 +63,10 @@ void phorl_rollout_forward(phorl_rollout *rollout, const phorl_objective *object
  * rest of the episode is their terminal value, so that slow states are not spent near the end. */
 void phorl_rollout_backward(phorl_rollout *rollout, const phorl_objective *objective, int learning,
                             float *gradient, phorl_outcome *outcome);
+
+/* finish.c: adds the adjoint of the moment at which a batch's `until` is met, in the lanes that
+ * finish with the step at `time`. */
+void phorl_rollout_time_finishes(phorl_rollout *rollout, const phorl_objective *objective,
+                                 int time);
 
 #endif

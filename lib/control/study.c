@@ -54,6 +54,19 @@ static void note_moves(study *s, int time, const int *steps)
     }
 }
 
+/* Any step may be the one that earns a batch's final reward, so none is passed over. */
+static void tally_batch(study *s, int time, const int *steps)
+{
+    int left[PHORL_TILE];
+    memcpy(left, steps, sizeof left);
+    for (int t = 0; time == 0 && t < s->rollout->scene.truth.length; t++) {
+        tally_step(s, t, left);
+        const double *ends = phorl_rollout_task(s->rollout, t)[PHORL_TASK_END];
+        for (int lane = 0; lane < PHORL_TILE; lane++)
+            left[lane] = ends[lane] > 0 ? 0 : left[lane];
+    }
+}
+
 static void watch(study *s, uint64_t seed, void (*observe)(study *, int, const int *))
 {
     phorl_rollout *rollout = s->rollout;
@@ -133,7 +146,9 @@ static void set_objective(const study *s, phorl_objective *objective)
     const phorl_plant *plant = s->policy->plant;
     const phorl_tally *reward = &s->task[PHORL_TASK_REWARD];
     objective->reward_spread = spread_of(reward);
-    objective->halting_reward = reward->low - objective->reward_spread;
+    /* A finished batch earns 0 a step, which a halt must not beat. */
+    double worst = plant->batch.steps > 0 ? fmin(reward->low, 0) : reward->low;
+    objective->halting_reward = worst - objective->reward_spread;
     objective->prices[PHORL_TASK_STOP] =
         HALTED_STEPS * (reward->mean - objective->halting_reward) / objective->reward_spread;
     objective->adjoint_bound = INFINITY;
@@ -161,7 +176,7 @@ phorl_status phorl_study_operator(phorl_rollout *rollout, uint64_t seed, phorl_p
     objective->prices = PHORL_NEW(arena, double, outputs);
     objective->bounds = PHORL_NEW(arena, double, 2 * plant->states.count);
     PHORL_CHECK_MEMORY(arena, error);
-    watch(&s, seed, tally_step);
+    watch(&s, seed, plant->batch.steps > 0 ? tally_batch : tally_step);
     for (int k = 0; k < outputs; k++)
         if (s.task[k].count == 0)
             return PHORL_REFUSE(error, "%s is NaN or infinite wherever the operator went",

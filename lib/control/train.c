@@ -68,12 +68,15 @@ static void add_margins(const phorl_imagination *imagination, phorl_policy *poli
     }
 }
 
-/* The last part of a rollout only values what came before, and must cover the plant's answer. */
+/* The last part of a rollout only values what came before, and must cover the plant's answer. A
+ * whole batch has nothing after it to value. */
 static phorl_status plan(const phorl_imagination *imagination, phorl_gradient_settings *settings,
                          phorl_arena *arena, phorl_error *error)
 {
     const phorl_policy_settings *given = &imagination->model->plant->policy;
-    int horizon = given->horizon, response = 0;
+    int whole = imagination->model->plant->batch.steps, horizon = given->horizon, response = 0;
+    if (whole > 0 && (horizon == PHORL_AUTO || horizon > whole))
+        horizon = whole;
     if (horizon == PHORL_AUTO) {
         PHORL_TRY(phorl_response_time(imagination, arena, &response, error));
         horizon = (int)phorl_clamp(4 * response, 40, 200);
@@ -84,7 +87,7 @@ static phorl_status plan(const phorl_imagination *imagination, phorl_gradient_se
                                               : given->steps,
         .batch = given->batch,
         .horizon = horizon,
-        .learning = horizon - horizon / 3,
+        .learning = horizon == whole ? horizon : horizon - horizon / 3,
         .rate = given->rate,
         .smoothing = SMOOTHING,
         .stops_early = given->steps == PHORL_AUTO,

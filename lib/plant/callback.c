@@ -37,6 +37,14 @@ static void call(const phorl_stepper *stepper, bool jacobian, double *result)
         pthread_mutex_unlock(plant->callback_lock);
 }
 
+static void disturb(const phorl_evaluator *evaluator, double *next)
+{
+    const phorl_plant *plant = evaluator->plant;
+    const double *noise = evaluator->knobs + phorl_knob_of_disturbance(plant, 0) * PHORL_TILE;
+    for (int at = 0; at < plant->states.count * PHORL_TILE && plant->process; at++)
+        next[at] += noise[at] * (plant->process->relative_noise[at / PHORL_TILE] ? next[at] : 1);
+}
+
 void phorl_callback_step(phorl_stepper *stepper, const double *now, double *next)
 {
     struct phorl_callback_memory *memory = stepper->callback;
@@ -50,8 +58,7 @@ void phorl_callback_step(phorl_stepper *stepper, const double *now, double *next
     for (int lane = 0; lane < batch->count; lane++)
         for (int state = 0; state < batch->states; state++)
             next[state * PHORL_TILE + lane] = memory->ahead[lane * batch->states + state];
-    int noise = phorl_knob_of_disturbance(stepper->evaluator.plant, 0);
-    phorl_lanes_add(next, stepper->evaluator.knobs + noise * PHORL_TILE, batch->states);
+    disturb(&stepper->evaluator, next);
 }
 
 static void move_points(struct phorl_callback_memory *memory, int column, const double *centres,

@@ -4,6 +4,7 @@ lib_sources += files(
   'evaluator.c',
   'physics.c',
   'plant.c',
+  'read_batch.c',
   'read_equations.c',
   'read_laws.c',
   'read_names.c',

@@ -8,7 +8,7 @@
 
 static phorl_status check_sections(phorl_reader *reader)
 {
-    static const char *const planned[] = {"outputs", "batch", "shaping"};
+    static const char *const planned[] = {"outputs", "shaping"};
     for (int i = 0; i < PHORL_COUNT(planned); i++) {
         const phorl_item *section = phorl_item_find(reader->root, planned[i]);
         if (section)
@@ -17,7 +17,7 @@ static phorl_status check_sections(phorl_reader *reader)
     }
     PHORL_TRY(
         phorl_check_map(reader, reader->root,
-                        "name sample_time time_unit states actions inputs setpoints "
+                        "name sample_time time_unit states actions inputs setpoints batch "
                         "parameters learned equations laws limits stop reward tables process log "
                         "model policy evaluate"));
     return phorl_check_map(reader, phorl_item_find(reader->root, "tables"), NULL);

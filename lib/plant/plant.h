@@ -113,14 +113,30 @@ typedef struct phorl_process {
     int source_count;
     phorl_source *sources;
     double *process_noise, *sensor_noise, *dither;
+    bool *relative_noise; /* its sizes are shares of the value */
     int *dither_hold;
     phorl_span memory;
     phorl_formula moves; /* each action's move, then the memory's next values */
 } phorl_process;
 
-/* The outputs of a plant's `task`. All but the reward are excesses: positive when the plant trips
- * or breaks the limit. */
-enum { PHORL_TASK_REWARD, PHORL_TASK_STOP, PHORL_TASK_LIMITS };
+/* The outputs of a plant's `task`. */
+enum {
+    PHORL_TASK_REWARD,
+    PHORL_TASK_STEP_REWARD, /* the same without a batch's final reward */
+    PHORL_TASK_END,         /* 1 if the move ends a batch, and else 0 */
+    PHORL_TASK_STOP, /* from here on, excesses: positive when the plant trips or breaks the limit */
+    PHORL_TASK_LIMITS
+};
+
+/* An excess that is positive once `until` holds, and the final reward if the move were the last. */
+enum { PHORL_BATCH_UNTIL, PHORL_BATCH_FINAL, PHORL_BATCH_OUTPUTS };
+enum { PHORL_MAX_BATCH_STEPS = 10000 };
+
+typedef struct phorl_batch {
+    int steps; /* 0 for a plant that runs on and on */
+    bool has_until;
+    phorl_formula progress; /* [PHORL_BATCH_OUTPUTS] */
+} phorl_batch;
 
 struct phorl_plant {
     phorl_arena arena; /* owns the plant itself too */
@@ -157,6 +173,7 @@ struct phorl_plant {
 
     bool has_reward, logged_reward, has_stop;
     phorl_formula task;
+    phorl_batch batch;
     phorl_laws laws;
 
     phorl_physics callback; /* `step` is NULL unless one is bound */

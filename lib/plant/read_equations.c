@@ -114,6 +114,23 @@ static phorl_status compile_rates(phorl_reader *reader, const equations *found)
     return PHORL_OK;
 }
 
+/* A process's noise enters the update, so that what is computed from next(y) carries y's noise. */
+static phorl_status disturb(phorl_reader *reader, int state, phorl_expr *value)
+{
+    const phorl_plant *plant = reader->plant;
+    const phorl_item *process = phorl_item_find(reader->root, "process");
+    const phorl_item *entry =
+        phorl_item_find(phorl_item_find(process, "noise"), plant->quantities[state].name);
+    if (!process)
+        return PHORL_OK;
+    bool relative = false;
+    PHORL_TRY(phorl_read_flag(reader, phorl_item_find(entry, "relative"), &relative));
+    phorl_expr noise =
+        phorl_variable(reader->graph, plant->width + phorl_knob_of_disturbance(plant, state), 0);
+    *value = phorl_add_product(reader->graph, *value, noise, relative ? *value : PHORL_ONE);
+    return PHORL_OK;
+}
+
 /* An update may use next(y), so y's is put in first. */
 static phorl_status resolve_update(phorl_reader *reader, const equations *found, int state,
                                    phorl_visit *visits, phorl_expr *next)
@@ -135,13 +152,9 @@ static phorl_status resolve_update(phorl_reader *reader, const equations *found,
                 PHORL_TRY(resolve_update(reader, found, used.at[i].variable, visits, next));
         phorl_substitute(graph, &value, 1, next, plant->states.count, 1);
     }
-    /* A process's noise enters here, so that what is computed from next(y) carries y's noise. */
-    int noise = plant->width + phorl_knob_of_disturbance(plant, state);
-    bool noisy = phorl_item_find(reader->root, "process") != NULL;
-    next[state] =
-        noisy ? phorl_binary(graph, PHORL_OP_ADD, value, phorl_variable(graph, noise, 0)) : value;
     visits[state] = PHORL_FINISHED;
-    return PHORL_OK;
+    next[state] = value;
+    return disturb(reader, state, &next[state]);
 }
 
 static phorl_status read_dynamics(phorl_reader *reader)
@@ -233,21 +246,27 @@ void phorl_note_bound(phorl_reader *reader, phorl_expr comparison, bool of_law, 
     }
 }
 
-/* In a limit or a stop, a state means the one that the move leads to. */
+phorl_status phorl_read_outcome(phorl_reader *reader, const phorl_item *item, phorl_expr *expr)
+{
+    phorl_graph *graph = reader->graph;
+    PHORL_TRY(phorl_read_expression(reader, item, expr));
+    PHORL_TRY(phorl_check_uses(reader, item, *expr, not_memory, "that is the operator's own"));
+    int before = phorl_graph_references(graph, expr, 1, reader->scratch).count;
+    phorl_lead_states(reader, expr);
+    int after = phorl_graph_references(graph, expr, 1, reader->scratch).count;
+    PHORL_TRY(phorl_check_graph(reader, item));
+    if (after < before)
+        return PHORL_MISTAKE(reader, item,
+                             "here x already means next(x); write a change as x - x[-1]");
+    return PHORL_OK;
+}
+
 static phorl_status read_condition(phorl_reader *reader, const phorl_item *item, bool wanted,
                                    phorl_expr *excess)
 {
     phorl_graph *graph = reader->graph;
     phorl_expr condition = PHORL_ZERO;
-    PHORL_TRY(phorl_read_expression(reader, item, &condition));
-    PHORL_TRY(phorl_check_uses(reader, item, condition, not_memory, "that is the operator's own"));
-    int before = phorl_graph_references(graph, &condition, 1, reader->scratch).count;
-    phorl_lead_states(reader, &condition);
-    int after = phorl_graph_references(graph, &condition, 1, reader->scratch).count;
-    PHORL_TRY(phorl_check_graph(reader, item));
-    if (after < before)
-        return PHORL_MISTAKE(reader, item,
-                             "here x already means next(x); write a change as x - x[-1]");
+    PHORL_TRY(phorl_read_outcome(reader, item, &condition));
     phorl_walk walk = phorl_graph_walk(graph, &condition, 1, reader->scratch);
     for (int i = 0; i < walk.count; i++)
         phorl_note_bound(reader, walk.nodes[i], false, 0);
@@ -288,6 +307,7 @@ static phorl_status read_task(phorl_reader *reader)
     outputs[PHORL_TASK_STOP] = phorl_constant(reader->graph, -1);
     if (stop)
         PHORL_TRY(read_condition(reader, stop, false, &outputs[PHORL_TASK_STOP]));
+    PHORL_TRY(phorl_read_batch(reader, outputs));
     PHORL_EACH (entry, limits) {
         const phorl_item *holds = phorl_item_find(entry, "holds");
         PHORL_TRY(phorl_check_map(reader, entry->kind == PHORL_ITEM_MAP ? entry : NULL, "holds"));

@@ -151,7 +151,10 @@ static phorl_status read_noise(phorl_reader *reader, const phorl_item *entry)
     if (!input)
         PHORL_TRY(phorl_read_column(reader, entry->key, entry->key->text, plant->states,
                                     "a state or an input", &column));
-    PHORL_TRY(phorl_check_map(reader, entry, input ? "sensor" : "process sensor"));
+    PHORL_TRY(
+        phorl_check_map(reader, entry, input ? "sensor relative" : "process sensor relative"));
+    PHORL_TRY(phorl_read_flag(reader, phorl_item_find(entry, "relative"),
+                              &plant->process->relative_noise[column]));
     PHORL_TRY(phorl_read_number(reader, phorl_item_find(entry, "process"), 0,
                                 &plant->process->process_noise[column]));
     return phorl_read_number(reader, phorl_item_find(entry, "sensor"), 0,
@@ -207,11 +210,12 @@ static phorl_status create_process(phorl_reader *reader)
     phorl_plant *plant = reader->plant;
     phorl_arena *arena = &plant->arena;
     phorl_process process = {
-        .steps = 200,
+        .steps = plant->batch.steps > 0 ? plant->batch.steps : 200,
         .sources = PHORL_NEW(arena, phorl_source, plant->width),
         .process_noise = PHORL_NEW(arena, double, plant->width),
         .sensor_noise = PHORL_NEW(arena, double, plant->width),
         .dither = PHORL_NEW(arena, double, plant->width),
+        .relative_noise = PHORL_NEW(arena, bool, plant->width),
         .dither_hold = PHORL_NEW(arena, int, plant->width),
         .memory = {plant->reward + 1, plant->width - plant->reward - 1},
     };
@@ -233,8 +237,10 @@ phorl_status phorl_read_process(phorl_reader *reader)
         return PHORL_MISTAKE(reader, section->key,
                              "a process cannot have learned terms or a logged reward");
     PHORL_TRY(create_process(reader));
-    PHORL_TRY(phorl_read_count(reader, phorl_item_find(section, "steps"),
-                               &reader->plant->process->steps));
+    const phorl_item *steps = phorl_item_find(section, "steps");
+    if (steps && reader->plant->batch.steps > 0)
+        return PHORL_MISTAKE(reader, steps->key, "a batch has its length in `batch.steps`");
+    PHORL_TRY(phorl_read_count(reader, steps, &reader->plant->process->steps));
     PHORL_TRY(read_sources(reader, section));
     PHORL_EACH (entry, phorl_item_find(section, "noise"))
         PHORL_TRY(read_noise(reader, entry));

@@ -81,6 +81,9 @@ phorl_status phorl_read_equations(phorl_reader *reader);
 phorl_status phorl_read_laws(phorl_reader *reader);
 phorl_status phorl_read_process(phorl_reader *reader);
 
+/* read_batch.c: completes the task's outputs, given its reward and its stop. */
+phorl_status phorl_read_batch(phorl_reader *reader, phorl_expr *task);
+
 /* rosenbrock.c */
 phorl_status phorl_compile_implicit(phorl_reader *reader);
 
@@ -90,6 +93,9 @@ phorl_status phorl_resolve_slope(phorl_reader *reader, const phorl_mention *ment
 
 /* read_equations.c: makes each state in the expression the one a sample later. */
 void phorl_lead_states(phorl_reader *reader, phorl_expr *expr);
+
+/* Reads an expression in which a state means the one that the move leads to. */
+phorl_status phorl_read_outcome(phorl_reader *reader, const phorl_item *item, phorl_expr *expr);
 
 /* If the node compares a variable with a number, notes that in its quantity. */
 void phorl_note_bound(phorl_reader *reader, phorl_expr comparison, bool of_law, double tolerance);

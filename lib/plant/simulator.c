@@ -16,9 +16,10 @@ static phorl_random draws(const phorl_simulator *simulator, int lane, purpose wh
 static void add_noise(const phorl_simulator *simulator, purpose why, int column, int time,
                       double sd, double *lanes)
 {
+    bool relative = why == SENSOR && simulator->plant->process->relative_noise[column];
     for (int lane = 0; lane < PHORL_TILE && sd > 0; lane++) {
         phorl_random random = draws(simulator, lane, why, column, time);
-        lanes[lane] += sd * phorl_random_normal(&random);
+        lanes[lane] += sd * (relative ? lanes[lane] : 1) * phorl_random_normal(&random);
     }
 }
 
@@ -271,7 +272,7 @@ phorl_status phorl_simulator_calibrate(const phorl_plant *plant, phorl_substeps 
     PHORL_TRY(calibrate(plant, 1e-6, substeps, error));
     /* A stiff plant's state can fall by decades in one sample, and is still to have six digits. */
     if (substeps->implicit)
-        substeps->count = PHORL_MIN(4 * substeps->count, PHORL_MAX_SUBSTEPS);
+        substeps->count = PHORL_MIN(6 * substeps->count, PHORL_MAX_SUBSTEPS);
     return PHORL_OK;
 }
 

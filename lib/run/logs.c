@@ -67,7 +67,9 @@ typedef struct dataset {
     phorl_model *model; /* the file's own physics, for estimating unmeasured states */
     phorl_log *log;
     phorl_arena arena;
-    bool *trips; /* [rows] */
+    size_t segment; /* of the row that is being worked out */
+    bool is_over;   /* its batch has ended already */
+    bool *trips;    /* [rows] and the ends of batches */
     size_t trip_count;
 } dataset;
 
@@ -79,6 +81,18 @@ static phorl_status estimate_for_task(dataset *d, phorl_error *error)
         if (phorl_formula_reads(&plant->task, plant->hidden[h]))
             return phorl_model_settle(d->model, d->log, 0, error);
     return PHORL_OK;
+}
+
+/* A batch ends once. What its episode logs after that is kept as one that earns no final reward. */
+static double settle_step(dataset *d, const double *const *task, int lane, size_t row)
+{
+    const phorl_segment *segments = d->log->segments;
+    for (; row >= segments[d->segment].first + segments[d->segment].rows; d->segment++)
+        d->is_over &= segments[d->segment + 1].episode == segments[d->segment].episode;
+    bool ends = task[PHORL_TASK_END][lane] > 0 && !d->is_over;
+    d->trip_count += d->trips[row] = task[PHORL_TASK_STOP][lane] > 0 || ends;
+    d->is_over |= d->trips[row];
+    return task[ends ? PHORL_TASK_REWARD : PHORL_TASK_STEP_REWARD][lane];
 }
 
 static phorl_status apply_task(dataset *d, phorl_error *error)
@@ -98,9 +112,9 @@ static phorl_status apply_task(dataset *d, phorl_error *error)
             &evaluator, &binding, phorl_track_at(&track, 0, 0), phorl_track_at(&track, 1, 0));
         for (int lane = 0; lane < lanes; lane++) {
             size_t row = places.at[tile * PHORL_TILE + (size_t)lane].row;
-            d->trip_count += d->trips[row] = task[PHORL_TASK_STOP][lane] > 0;
+            double earned = settle_step(d, task, lane, row);
             double *reward = &phorl_log_row(d->log, row)[plant->reward];
-            *reward = plant->logged_reward ? *reward : task[PHORL_TASK_REWARD][lane];
+            *reward = plant->logged_reward ? *reward : earned;
             if (!isfinite(*reward))
                 return PHORL_REFUSE(error, "the reward is NaN or infinite at row %zu of the log",
                                     row + 1);

@@ -59,6 +59,11 @@ static const struct {
     {HEAD "inputs: {q: {colum: a}}", "5:14: unknown key 'colum'; did you mean 'column'?"},
     {HEAD "inputs: {q: {fallback: 1}}", "5:14: unknown key 'fallback'; the keys here are: unit"},
     {HEAD "model: {member: 3}", "5:9: "},
+    {HEAD "batch: {until: level > 1}", "5:1: a batch needs `steps`"},
+    {HEAD "batch: {steps: 10001}", "5:16: a batch has at most 10000 steps"},
+    {HEAD "batch: {steps: 9, until: level}", "5:26: this must compare variables"},
+    {HEAD "batch: {steps: 9, final_reward: 1}\nreward: logged", "5:19: a logged reward holds"},
+    {HEAD "batch: {steps: 9}\nprocess: {steps: 9}", "6:11: a batch has its length in"},
     {HEAD "outputs: {a: level}", "5:1: this version does not support `outputs`"},
 
     {HEAD "inputs: [dt]", "5:10: 'dt' is a built-in name"},

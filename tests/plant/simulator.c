@@ -107,6 +107,20 @@ START_TEST(noise_has_its_stated_size)
 }
 END_TEST
 
+START_TEST(relative_noise_follows_the_value)
+{
+    const char *const relative[] = {"process.noise.x.relative=true", NULL};
+    episodes plain = run(plant_of(noisy), 1, 0, &(double){-4});
+    episodes e = run(plant_with(noisy, relative), 1, 0, &(double){-4});
+    for (int time = 1; time <= 120; time++) {
+        double x = *truth_of(&e, "x", time), plain_x = *truth_of(&plain, "x", time);
+        ASSERT_NEAR(x + 4, (plain_x + 4) * -4, 1e-12);
+        ASSERT_NEAR(*seen_of(&e, "x", time) - x, (*seen_of(&plain, "x", time) - plain_x) * x,
+                    1e-12);
+    }
+}
+END_TEST
+
 START_TEST(draws_are_held)
 {
     episodes e = run(plant_of(noisy), 1, 0, NULL);
@@ -270,6 +284,7 @@ void add_tests(TCase *tests)
     tcase_add_checked_fixture(tests, NULL, free_plants);
     tcase_add_test(tests, controllers_meet_the_same_random_numbers);
     tcase_add_test(tests, noise_has_its_stated_size);
+    tcase_add_test(tests, relative_noise_follows_the_value);
     tcase_add_test(tests, draws_are_held);
     tcase_add_test(tests, starts_and_signals_work_in_any_order);
     tcase_add_test(tests, the_operator_remembers_and_moves_are_limited);

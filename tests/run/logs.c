@@ -45,6 +45,18 @@ START_TEST(a_dataset_has_the_rewards_and_terminals_of_the_plant_file)
 }
 END_TEST
 
+START_TEST(a_batch_ends_once_and_earns_its_final_reward_there)
+{
+    const char *path = scratch_path("log.h5");
+    ASSERT_OK(import("reward: u\nbatch: {steps: 1, final_reward: 100 * x + elapsed}\n", path));
+    ASSERT_ARRAY(path, "rewards", 301.5, 1.5, 2, 1, 2.5); /* the last one trips */
+    ASSERT_ARRAY(path, "terminals", 1, 1, 0, 0, 1);
+    ASSERT_ARRAY(path, "timeouts", 0, 0, 0, 1, 0);
+    ASSERT_OK(import("batch: {steps: 9, until: x >= 3, final_reward: -x}\n", path));
+    ASSERT_ARRAY(path, "rewards", -3, 0, 0, 0, -10);
+}
+END_TEST
+
 START_TEST(a_logged_reward_is_kept)
 {
     const char *path = scratch_path("log.h5");
@@ -95,6 +107,7 @@ END_TEST
 void add_tests(TCase *tests)
 {
     tcase_add_test(tests, a_dataset_has_the_rewards_and_terminals_of_the_plant_file);
+    tcase_add_test(tests, a_batch_ends_once_and_earns_its_final_reward_there);
     tcase_add_test(tests, a_logged_reward_is_kept);
     tcase_add_test(tests, a_missing_set_point_is_mid_range_in_the_reward);
     tcase_add_test(tests, a_reward_that_is_not_a_number_is_refused);
