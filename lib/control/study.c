@@ -16,6 +16,7 @@ typedef struct study {
     phorl_tally *columns; /* [width] */
     phorl_tally *task;    /* [task outputs] */
     phorl_examples moves; /* the features, then each action's drive */
+    phorl_tally whole;    /* the rewards of batches from their beginnings, as rollouts count them */
 } study;
 
 static void tally_step(study *s, int time, const int *steps)
@@ -57,13 +58,18 @@ static void note_moves(study *s, int time, const int *steps)
 /* Any step may be the one that earns a batch's final reward, so none is passed over. */
 static void tally_batch(study *s, int time, const int *steps)
 {
+    const phorl_track *truth = &s->rollout->scene.truth;
+    const double *begun = phorl_track_at(truth, 0, s->policy->plant->elapsed);
     int left[PHORL_TILE];
     memcpy(left, steps, sizeof left);
-    for (int t = 0; time == 0 && t < s->rollout->scene.truth.length; t++) {
+    for (int t = 0; time == 0 && t < truth->length; t++) {
         tally_step(s, t, left);
-        const double *ends = phorl_rollout_task(s->rollout, t)[PHORL_TASK_END];
-        for (int lane = 0; lane < PHORL_TILE; lane++)
-            left[lane] = ends[lane] > 0 ? 0 : left[lane];
+        const double *const *task = phorl_rollout_task(s->rollout, t);
+        for (int lane = 0; lane < PHORL_TILE; lane++) {
+            if (begun[lane] == 0)
+                phorl_tally_add(&s->whole, t < left[lane] ? task[PHORL_TASK_REWARD][lane] : 0);
+            left[lane] = task[PHORL_TASK_END][lane] > 0 ? 0 : left[lane];
+        }
     }
 }
 
@@ -167,11 +173,9 @@ phorl_status phorl_study_operator(phorl_rollout *rollout, uint64_t seed, phorl_p
 {
     const phorl_plant *plant = policy->plant;
     int outputs = plant->task.output_count, width = policy->features.count + plant->actions.count;
-    study s = {rollout,
-               policy,
-               PHORL_NEW(arena, phorl_tally, plant->width),
+    study s = {rollout, policy, PHORL_NEW(arena, phorl_tally, plant->width),
                PHORL_NEW(arena, phorl_tally, outputs),
-               {0, width, PHORL_NEW_GRID(arena, float, SAMPLES, width)}};
+               .moves = {0, width, PHORL_NEW_GRID(arena, float, SAMPLES, width)}};
     objective->widths = PHORL_NEW(arena, double, outputs);
     objective->prices = PHORL_NEW(arena, double, outputs);
     objective->bounds = PHORL_NEW(arena, double, 2 * plant->states.count);
@@ -184,7 +188,7 @@ phorl_status phorl_study_operator(phorl_rollout *rollout, uint64_t seed, phorl_p
                                 : k == PHORL_TASK_STOP ? "the stop condition"
                                                        : plant->limit_names[k - PHORL_TASK_LIMITS]);
     set_objective(&s, objective);
-    *reward = s.task[PHORL_TASK_REWARD].mean;
+    *reward = s.whole.count > 0 ? s.whole.mean : s.task[PHORL_TASK_REWARD].mean;
     scale_roughly(&s);
     watch(&s, seed, note_moves);
     scale_finely(&s);

@@ -50,6 +50,9 @@ static const json_t *evaluated(const char *task)
     phorl_text_free(text);
     ASSERT_NEAR(number_at(summary_of(run), "train.in_model.ended"), 0, 0);
     ASSERT_NEAR(number_at(report, "policy.trips"), 0, 0);
+    double logged = number_at(summary_of(run), "train.in_model.logged_reward");
+    ASSERT_NEAR(logged * number_at(report, "steps") / number_at(report, "logged.return.estimate"),
+                1, 0.1);
     return report;
 }
 
