@@ -65,10 +65,10 @@ process:
     c: *sensor
     birth_upset: {process: 0.02}
     growth_upset: {process: 0.02}
-  # A PI controller of the mean size, in velocity form, by Skogestad's SIMC rule, with the closed-loop
-  # time constant equal to the delay. A small step at the start of a batch at 39 degC, read at 28% and
-  # 63% of its peak, has a gain of -1.428 um/K, a time constant of 2.245 min and a delay of 0.195 min,
-  # to which half a sample is added.
+  # A PI controller of the mean size, in velocity form, by Skogestad's SIMC rule, with the
+  # closed-loop time constant equal to the delay. A small step at the start of a batch at 39 degC,
+  # read at 28% and 63% of its peak, has a gain of -1.428 um/K, a time constant of 2.245 min and a
+  # delay of 0.195 min, to which half a sample is added.
   operator:
     T:
       move: T[-1] - 1.13 * ((Ln_sp - Ln) - (Ln_sp - Ln)[-1] + dt / 2.245 * (Ln_sp - Ln))

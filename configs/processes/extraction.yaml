@@ -65,8 +65,8 @@ process:
     Y5: *noise
   # The gas stays at mid-range. The liquid has a PI controller in velocity form, by Skogestad's SIMC
   # rule, with the closed-loop time constant at three delays since the analyser is noisy. A small
-  # step at X5 = 0.35 (L = 214), read at 28% and 63%, has a gain of 0.000838 kg h/m6, a time constant
-  # of 0.0615 h and a delay of 0.0095 h, to which half a sample is added.
+  # step at X5 = 0.35 (L = 214), read at 28% and 63%, has a gain of 0.000838 kg h/m6, a time
+  # constant of 0.0615 h and a delay of 0.0095 h, to which half a sample is added.
   operator:
     L:
       move: L[-1] + 36 * ((X5_sp - X5) - (X5_sp - X5)[-1] + dt / 0.0615 * (X5_sp - X5))

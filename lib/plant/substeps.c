@@ -266,7 +266,7 @@ phorl_status phorl_choose_substeps(const phorl_plant *plant, const double *coeff
 {
     if (!plant->has_rates)
         return PHORL_OK;
-    trial t = {plant, coefficients, tolerance, PHORL_MAX_SUBSTEPS, .given = {now, lanes}};
+    trial t = {plant, coefficients, tolerance, PHORL_MAX_SUBSTEPS, .given = {now, .lanes = lanes}};
     t.evaluator = phorl_evaluator_create(plant, &t.arena);
     t.rates = phorl_binding_create(&plant->rates, &t.arena);
     t.next = PHORL_NEW_GRID(&t.arena, double, plant->states.count, PHORL_TILE);
