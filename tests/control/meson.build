@@ -2,5 +2,6 @@ suites += {
   'batch': files('batch.c'),
   'controller': files('controller.c'),
   'rollout': files('rollout.c'),
+  'shaping': files('shaping.c'),
   'train': files('train.c'),
 }
