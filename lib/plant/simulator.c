@@ -270,9 +270,10 @@ phorl_status phorl_simulator_calibrate(const phorl_plant *plant, phorl_substeps 
                                        phorl_error *error)
 {
     PHORL_TRY(calibrate(plant, 1e-6, substeps, error));
-    /* A stiff plant's state can fall by decades in one sample, and is still to have six digits. */
-    if (substeps->implicit)
-        substeps->count = PHORL_MIN(6 * substeps->count, PHORL_MAX_SUBSTEPS);
+    /* A state that falls far below its typical step, as in a tank that empties, is still to have
+     * six digits. A stiff plant's can fall by decades in one sample. */
+    int margin = substeps->implicit ? 6 : 3;
+    substeps->count = PHORL_MIN(margin * substeps->count, PHORL_MAX_SUBSTEPS);
     return PHORL_OK;
 }
 

@@ -213,15 +213,24 @@ static int more_than(int substeps)
     return substeps < PHORL_MAX_SUBSTEPS ? PHORL_MIN(more, PHORL_MAX_SUBSTEPS) : more;
 }
 
+/* Roughly, in arithmetic instructions. A slope takes a network's forward and backward passes, and a
+ * second derivative takes two slopes. */
+static int work_of(const phorl_plant *plant, const phorl_instruction *instruction)
+{
+    int slope = instruction->callee.slope;
+    if (instruction->run || instruction->callee.function >= plant->learned_count)
+        return instruction->run ? 1 : 30;
+    return slope == 0 ? 100 : slope <= PHORL_MAX_OPERANDS ? 300 : 600;
+}
+
 double phorl_substeps_work(const phorl_plant *plant, phorl_substeps substeps)
 {
-    enum { CALL = 100 }; /* a network or a table, in arithmetic instructions */
     const phorl_formula *formula = phorl_substep_formula(plant, substeps);
     const phorl_program *programs[] = {&formula->value, &formula->adjoint};
     double work = 0;
     for (int p = 0; p < PHORL_COUNT(programs); p++)
         for (int i = 0; i < programs[p]->length; i++)
-            work += programs[p]->instructions[i].run ? 1 : CALL;
+            work += work_of(plant, &programs[p]->instructions[i]);
     return work * substeps.count;
 }
 

@@ -33,6 +33,9 @@ static void check_adjoint(const phorl_plant *plant, bool implicit)
     uniforms(b.track.values, phorl_track_size(&b.track), "track");
     uniforms(b.coefficients + plant->parameter_count,
              (size_t)(plant->coefficient_count - plant->parameter_count), "weights");
+    /* Steep networks would bend an implicit step too sharply for finite differences. */
+    for (int i = 0; i < plant->learned_count && implicit; i++)
+        b.coefficients[phorl_knob_of_size(plant, i)] /= 10;
     phorl_evaluator_use(&b.stepper.evaluator, b.coefficients);
     phorl_physics_step(&b.stepper, b.now, b.next);
     for (int pass = 0; pass < 2; pass++) /* adjoints add up */
@@ -44,8 +47,7 @@ static void check_adjoint(const phorl_plant *plant, bool implicit)
             const double *down = weighted_step(&b, seeds, lanes, -h);
             for (int lane = 0; lane < PHORL_TILE; lane++)
                 ASSERT_NEAR(phorl_track_at(&sums.track, time, column)[lane] / 2,
-                            (up[lane] - down[lane]) / (2 * h),
-                            1e-6 + 1e-7 * fabs(up[lane] - down[lane]) / (2 * h));
+                            (up[lane] - down[lane]) / (2 * h), 1e-6);
         }
 }
 
