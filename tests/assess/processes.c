@@ -56,17 +56,16 @@ static void read_tanks(double rows[TANK_ROWS][TANK_COLUMNS])
     }
 }
 
-/* The reference all but empties a tank. To follow it there to 1e-6 takes 16 sub-steps, which is
- * more than the operator's episodes call for. */
+/* The reference all but empties a tank, which the operator's episodes never do. */
 START_TEST(the_four_tanks_follow_the_reference_trajectory)
 {
     double rows[TANK_ROWS][TANK_COLUMNS], levels[TANKS];
     read_tanks(rows);
-    bench b = _i ? bench_named("four-tank") : bench_of(process_named("four-tank", NULL), 16);
+    bench b = bench_named("four-tank");
     for (int row = 1; row < TANK_ROWS; row++) {
         stepped(&b, rows[row - 1], levels);
         for (int tank = 0; tank < TANKS; tank++) {
-            ASSERT_NEAR(levels[tank], rows[row][tank], (_i ? 1e-5 : 1e-6) * rows[row][tank]);
+            ASSERT_NEAR(levels[tank], rows[row][tank], 1e-6 * rows[row][tank]);
             rows[row][tank] = levels[tank]; /* so that errors add up */
         }
     }
@@ -227,7 +226,7 @@ END_TEST
 void add_tests(TCase *tests)
 {
     tcase_add_checked_fixture(tests, NULL, free_plants);
-    tcase_add_loop_test(tests, the_four_tanks_follow_the_reference_trajectory, 0, 2);
+    tcase_add_test(tests, the_four_tanks_follow_the_reference_trajectory);
     tcase_add_test(tests, the_four_tanks_engineer_is_as_wrong_as_stated);
     tcase_add_test(tests, the_four_tanks_have_the_reference_return);
     tcase_add_test(tests, the_processes_settle_where_their_sources_say);
