@@ -19,6 +19,7 @@ typedef struct study {
     phorl_tally *columns; /* [width] */
     phorl_tally *task;    /* [task outputs] */
     phorl_examples moves; /* the features, then each action's drive */
+    phorl_tally whole;    /* the rewards of batches from their beginnings, as rollouts count them */
 } study;
 
 static void tally_step(study *s, int time, const int *steps)
@@ -43,6 +44,24 @@ static void note_moves(study *s, int time, const int *steps)
         wanted[lane] = time < steps[lane];
     phorl_actor_note(&s->rollout->actor, phorl_track_at(&s->rollout->scene.seen, time, 0), wanted,
                      &s->moves);
+}
+
+/* Any step may be the one that earns a batch's final reward, so none is passed over. */
+static void tally_batch(study *s, int time, const int *steps)
+{
+    const phorl_track *truth = &s->rollout->scene.truth;
+    const double *begun = phorl_track_at(truth, 0, s->policy->plant->elapsed);
+    int left[PHORL_TILE];
+    memcpy(left, steps, sizeof left);
+    for (int t = 0; time == 0 && t < truth->length; t++) {
+        tally_step(s, t, left);
+        const double *const *task = phorl_rollout_task(s->rollout, t);
+        for (int lane = 0; lane < PHORL_TILE; lane++) {
+            if (begun[lane] == 0)
+                phorl_tally_add(&s->whole, t < left[lane] ? task[PHORL_TASK_REWARD][lane] : 0);
+            left[lane] = task[PHORL_TASK_END][lane] > 0 ? 0 : left[lane];
+        }
+    }
 }
 
 static void watch(study *s, uint64_t seed, void (*observe)(study *, int, const int *))
@@ -116,7 +135,9 @@ static void set_objective(const study *s, phorl_objective *objective)
     const phorl_plant *plant = s->policy->plant;
     const phorl_tally *reward = &s->task[PHORL_TASK_REWARD];
     objective->reward_spread = phorl_tally_spread(reward);
-    objective->halting_reward = reward->low - objective->reward_spread;
+    /* A finished batch earns 0 a step, which a halt must not beat. */
+    double worst = plant->batch.steps > 0 ? fmin(reward->low, 0) : reward->low;
+    objective->halting_reward = worst - objective->reward_spread;
     objective->stop_price =
         HALTED_STEPS * (reward->mean - objective->halting_reward) / objective->reward_spread;
     objective->adjoint_bound = INFINITY;
@@ -137,14 +158,12 @@ phorl_status phorl_study_operator(phorl_rollout *rollout, uint64_t seed, phorl_p
 {
     const phorl_plant *plant = policy->plant;
     int outputs = plant->task.output_count, width = policy->features.count + plant->actions.count;
-    study s = {rollout,
-               policy,
-               PHORL_NEW(arena, phorl_tally, plant->width),
+    study s = {rollout, policy, PHORL_NEW(arena, phorl_tally, plant->width),
                PHORL_NEW(arena, phorl_tally, outputs),
-               {0, width, PHORL_NEW_GRID(arena, float, SAMPLES, width)}};
+               .moves = {0, width, PHORL_NEW_GRID(arena, float, SAMPLES, width)}};
     objective->bounds = PHORL_NEW(arena, double, 2 * plant->states.count);
     PHORL_CHECK_MEMORY(arena, error);
-    watch(&s, seed, tally_step);
+    watch(&s, seed, plant->batch.steps > 0 ? tally_batch : tally_step);
     for (int k = 0; k < outputs; k++)
         if (s.task[k].count == 0)
             return PHORL_REFUSE(error, "%s is NaN or infinite wherever the operator went",
@@ -152,7 +171,7 @@ phorl_status phorl_study_operator(phorl_rollout *rollout, uint64_t seed, phorl_p
                                 : k == PHORL_TASK_STOP ? "the stop condition"
                                                        : plant->limit_names[k - PHORL_TASK_LIMITS]);
     set_objective(&s, objective);
-    *reward = s.task[PHORL_TASK_REWARD].mean;
+    *reward = s.whole.count > 0 ? s.whole.mean : s.task[PHORL_TASK_REWARD].mean;
     scale_roughly(&s);
     watch(&s, seed, note_moves);
     scale_finely(&s);

@@ -60,27 +60,6 @@ static phorl_status read_equation(phorl_reader *reader, const phorl_item *entry,
                 : PHORL_OK;
 }
 
-/* Stands `values` [width] in for the columns at one shift. */
-typedef struct substitution {
-    int width, shift;
-    const phorl_expr *values;
-} substitution;
-
-static phorl_expr substitute(void *context, phorl_graph *graph, phorl_reference reference)
-{
-    const substitution *s = context;
-    return reference.variable < s->width && reference.shift == s->shift
-               ? s->values[reference.variable]
-               : phorl_variable(graph, reference.variable, reference.shift);
-}
-
-static phorl_expr add_scaled(phorl_graph *graph, phorl_expr base, phorl_expr factor,
-                             phorl_expr term)
-{
-    return phorl_binary(graph, PHORL_OP_ADD, base,
-                        phorl_binary(graph, PHORL_OP_MULTIPLY, factor, term));
-}
-
 /* The rates at the state that is being advanced, moved by `step` along `along`. */
 static void rates_at(phorl_reader *reader, const phorl_expr *rates, phorl_expr step,
                      const phorl_expr *along, phorl_expr *point, phorl_expr *result)
@@ -91,13 +70,12 @@ static void rates_at(phorl_reader *reader, const phorl_expr *rates, phorl_expr s
         point[column] = phorl_variable(graph, column, 0);
         if (plant->quantities[column].dynamics == PHORL_RATE)
             point[column] =
-                add_scaled(graph, phorl_variable(graph, column, 1), step, along[column]);
+                phorl_add_product(graph, phorl_variable(graph, column, 1), step, along[column]);
     }
     point[plant->elapsed] =
-        add_scaled(graph, phorl_variable(graph, plant->elapsed, 1), step, PHORL_ONE);
+        phorl_add_product(graph, phorl_variable(graph, plant->elapsed, 1), step, PHORL_ONE);
     memmove(result, rates, (size_t)plant->states.count * sizeof *rates);
-    phorl_graph_rewrite(graph, result, plant->states.count, substitute,
-                        &(substitution){plant->width, 0, point});
+    phorl_substitute(graph, result, plant->states.count, point, plant->width, 0);
 }
 
 /* The classical Runge-Kutta step, as one expression: its stages then share whatever does not
@@ -112,23 +90,44 @@ static phorl_status compile_rates(phorl_reader *reader, const equations *found)
     phorl_expr *stage = PHORL_NEW(reader->scratch, phorl_expr, states);
     phorl_expr *sums = PHORL_NEW(reader->scratch, phorl_expr, states + 1);
     phorl_expr *point = PHORL_NEW(reader->scratch, phorl_expr, plant->width);
+    reader->rates = PHORL_NEW(reader->scratch, phorl_expr, states);
     PHORL_CHECK_MEMORY(reader->scratch, reader->error);
     for (int i = 0; i < states; i++)
         rates[i] = plant->quantities[i].dynamics == PHORL_RATE ? found->exprs[i] : PHORL_ZERO;
     phorl_expr step = phorl_variable(graph, plant->width + phorl_knob_of_substep(plant), 0);
     for (int k = 0; k < PHORL_COUNT(stage_time); k++) {
-        phorl_expr time = add_scaled(graph, PHORL_ZERO, phorl_constant(graph, stage_time[k]), step);
+        phorl_expr time =
+            phorl_add_product(graph, PHORL_ZERO, phorl_constant(graph, stage_time[k]), step);
         rates_at(reader, rates, time, stage, point, stage);
         if (k == 0)
-            plant->rates = phorl_reader_compile(reader, stage, states);
+            memcpy(reader->rates, stage, (size_t)states * sizeof *stage);
         for (int i = 0; i < states; i++)
-            sums[i] = add_scaled(graph, sums[i], phorl_constant(graph, stage_weight[k]), stage[i]);
+            sums[i] =
+                phorl_add_product(graph, sums[i], phorl_constant(graph, stage_weight[k]), stage[i]);
     }
-    phorl_expr sixth = add_scaled(graph, PHORL_ZERO, phorl_constant(graph, 1.0 / 6), step);
+    phorl_expr sixth = phorl_add_product(graph, PHORL_ZERO, phorl_constant(graph, 1.0 / 6), step);
     for (int i = 0; i < states; i++)
-        sums[i] = add_scaled(graph, phorl_variable(graph, i, 1), sixth, sums[i]);
+        sums[i] = phorl_add_product(graph, phorl_variable(graph, i, 1), sixth, sums[i]);
     sums[states] = point[plant->elapsed];
+    plant->rates = phorl_reader_compile(reader, reader->rates, states);
     plant->substep = phorl_reader_compile(reader, sums, states + 1);
+    return PHORL_OK;
+}
+
+/* A process's noise enters the update, so that what is computed from next(y) carries y's noise. */
+static phorl_status disturb(phorl_reader *reader, int state, phorl_expr *value)
+{
+    const phorl_plant *plant = reader->plant;
+    const phorl_item *process = phorl_item_find(reader->root, "process");
+    const phorl_item *entry =
+        phorl_item_find(phorl_item_find(process, "noise"), plant->quantities[state].name);
+    if (!process)
+        return PHORL_OK;
+    bool relative = false;
+    PHORL_TRY(phorl_read_flag(reader, phorl_item_find(entry, "relative"), &relative));
+    phorl_expr noise =
+        phorl_variable(reader->graph, plant->width + phorl_knob_of_disturbance(plant, state), 0);
+    *value = phorl_add_product(reader->graph, *value, noise, relative ? *value : PHORL_ONE);
     return PHORL_OK;
 }
 
@@ -151,16 +150,11 @@ static phorl_status resolve_update(phorl_reader *reader, const equations *found,
         for (int i = 0; i < used.count; i++)
             if (used.at[i].shift == 1)
                 PHORL_TRY(resolve_update(reader, found, used.at[i].variable, visits, next));
-        phorl_graph_rewrite(graph, &value, 1, substitute,
-                            &(substitution){plant->states.count, 1, next});
+        phorl_substitute(graph, &value, 1, next, plant->states.count, 1);
     }
-    /* A process's noise enters here, so that what is computed from next(y) carries y's noise. */
-    int noise = plant->width + phorl_knob_of_disturbance(plant, state);
-    bool noisy = phorl_item_find(reader->root, "process") != NULL;
-    next[state] =
-        noisy ? phorl_binary(graph, PHORL_OP_ADD, value, phorl_variable(graph, noise, 0)) : value;
     visits[state] = PHORL_FINISHED;
-    return PHORL_OK;
+    next[state] = value;
+    return disturb(reader, state, &next[state]);
 }
 
 static phorl_status read_dynamics(phorl_reader *reader)
@@ -252,21 +246,27 @@ void phorl_note_bound(phorl_reader *reader, phorl_expr comparison, bool of_law, 
     }
 }
 
-/* In a limit or a stop, a state means the one that the move leads to. */
+phorl_status phorl_read_outcome(phorl_reader *reader, const phorl_item *item, phorl_expr *expr)
+{
+    phorl_graph *graph = reader->graph;
+    PHORL_TRY(phorl_read_expression(reader, item, expr));
+    PHORL_TRY(phorl_check_uses(reader, item, *expr, not_memory, "that is the operator's own"));
+    int before = phorl_graph_references(graph, expr, 1, reader->scratch).count;
+    phorl_lead_states(reader, expr);
+    int after = phorl_graph_references(graph, expr, 1, reader->scratch).count;
+    PHORL_TRY(phorl_check_graph(reader, item));
+    if (after < before)
+        return PHORL_MISTAKE(reader, item,
+                             "here x already means next(x); write a change as x - x[-1]");
+    return PHORL_OK;
+}
+
 static phorl_status read_condition(phorl_reader *reader, const phorl_item *item, bool wanted,
                                    phorl_expr *excess)
 {
     phorl_graph *graph = reader->graph;
     phorl_expr condition = PHORL_ZERO;
-    PHORL_TRY(phorl_read_expression(reader, item, &condition));
-    PHORL_TRY(phorl_check_uses(reader, item, condition, not_memory, "that is the operator's own"));
-    int before = phorl_graph_references(graph, &condition, 1, reader->scratch).count;
-    phorl_lead_states(reader, &condition);
-    int after = phorl_graph_references(graph, &condition, 1, reader->scratch).count;
-    PHORL_TRY(phorl_check_graph(reader, item));
-    if (after < before)
-        return PHORL_MISTAKE(reader, item,
-                             "here x already means next(x); write a change as x - x[-1]");
+    PHORL_TRY(phorl_read_outcome(reader, item, &condition));
     phorl_walk walk = phorl_graph_walk(graph, &condition, 1, reader->scratch);
     for (int i = 0; i < walk.count; i++)
         phorl_note_bound(reader, walk.nodes[i], false, 0);
@@ -307,6 +307,7 @@ static phorl_status read_task(phorl_reader *reader)
     outputs[PHORL_TASK_STOP] = phorl_constant(reader->graph, -1);
     if (stop)
         PHORL_TRY(read_condition(reader, stop, false, &outputs[PHORL_TASK_STOP]));
+    PHORL_TRY(phorl_read_batch(reader, outputs));
     PHORL_EACH (entry, limits) {
         const phorl_item *holds = phorl_item_find(entry, "holds");
         PHORL_TRY(
