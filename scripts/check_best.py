@@ -1,213 +1,247 @@
 #!/usr/bin/env python3
 """Checks that the "best attainable" behind phorl's scores is not too low.
 
-Each process is written out again here, and driven by its operator and by a classical controller
-that knows the true equations. Like phorl's best, that one has noisy sensors and no preview of set
-points. The two share random numbers with each other, but not with phorl. Intervals are 90%.
+Each process is simulated here from its file, on phorl's random numbers, under its operator and
+under a nonlinear MPC that knows the true equations. Like phorl's best, the MPC has noisy sensors,
+has no preview of set points, and keeps the limits. The operator's returns should agree with phorl's
+to the integrators' error, and the MPC should score no more than 1. Intervals are 90%.
 """
 
 import argparse
+import time
 from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
 
+import casadi as ca
 import numpy as np
-from numpy.typing import NDArray
-from scipy.linalg import solve_discrete_are
-from scipy.optimize import least_squares
+from scipy.stats import t as student
 
-from common import CONFIGS, collect, evaluate, gain, phorl, print_header, print_row, scratch
+from common import (
+    CONFIGS,
+    PROCESSES,
+    SEED,
+    collect,
+    evaluate,
+    phorl,
+    print_header,
+    print_row,
+    scratch,
+)
+from process_file import Array, Episode, Process, Stream, Symbolic
 
-Array = NDArray[np.float64]  # the last axis holds the variables, and the first the episodes
-
-
-def stack(*variables: Array) -> Array:
-    return np.stack(np.broadcast_arrays(*variables), axis=-1)
-
-
-def linearise(function: Callable[[Array], Array], at: Array) -> tuple[Array, Array]:
-    """The value, and the Jacobian by forward differences."""
-    step, size = 1e-6, at.shape[-1]
-    values = np.stack([function(at + step * nudge) for nudge in np.eye(size + 1, size, -1)], -1)
-    return values[..., 0], (values[..., 1:] - values[..., :1]) / step
-
-
-# ---- The coating line. A state is T, f, L and the last two feeds; v and d affect nothing. ----
-
-
-def coating_step(state: Array, action: Array) -> Array:
-    temperature, filler, level, last_feed, earlier_feed = state.T
-    power, feed = (action.T + 1) / 2
-    return stack(
-        temperature + (0.85 * power - temperature) / 12 + 0.03 * filler * power,
-        filler + (0.9 * earlier_feed - filler) / 8,
-        0.65 * level + 0.4 * feed + 0.05 * power,
-        feed,
-        last_feed,
-    )
+BACK_OFF = 2.75  # standard deviations inside a limit, which 0.3% of steps pass, as phorl allows
+SLACK_PRICE = 100  # of one more standard deviation, in the operator's cost of a step
+RADAU_DEGREE = 3
+IPOPT = {
+    "print_level": 0,
+    "sb": "yes",
+    "tol": 1e-5,
+    "max_iter": 100,
+    "mu_init": 1e-4,
+    "warm_start_init_point": "yes",
+}
 
 
-def coating_errors(state: Array, action: Array) -> Array:
-    """Their squares add up to the cost."""
-    errors = np.concatenate([state[..., :3] - [0.6, 0.5, 0.5], action], axis=-1)
-    return np.asarray(errors * np.sqrt([2, 2, 0.5, 0.05, 0.05]))
+class Filter:
+    """An extended Kalman filter. `window` is what was seen, with the states as estimated."""
+
+    def __init__(self, process: Process) -> None:
+        self.process = p = process
+        window = ca.MX.sym("window", len(p.names), p.depth + 1)
+        noise = ca.MX.sym("noise", p.states.stop)
+        state = p.stepper("collocation", {"number_of_finite_elements": 2})(window, noise)
+        slopes = [ca.jacobian(state, window)[:, p.states], ca.jacobian(state, noise)]
+        self.linearise = ca.Function("linearise", [window, noise], [state, *slopes])
+        self.starts = np.array([p.first_row(Stream(i))[p.states] for i in range(500)])
+
+    def correct(self, episode: Episode) -> None:
+        p = self.process
+        if episode.time == 0:
+            self.state, self.covariance = self.starts.mean(0), np.atleast_2d(np.cov(self.starts.T))
+            self.window = episode.seen.copy()
+        noise = p.sensor_noise[p.states]
+        innovation = self.covariance + np.diag(noise**2)
+        sizes = np.sqrt(np.diag(innovation)) + 1e-100
+        scale = np.outer(sizes, sizes)
+        trust = self.covariance @ (np.linalg.pinv(innovation / scale, 1e-9) / scale)
+        seen = episode.seen[p.states, 0]
+        self.state = np.where(noise > 0, self.state + trust @ (seen - self.state), seen)
+        self.covariance = self.covariance - trust @ self.covariance
+        earlier, self.window = self.window[p.states, :-1], episode.seen.copy()
+        self.window[p.states] = np.c_[self.state, earlier]
+
+    def predict(self, moves: Array) -> None:
+        p = self.process
+        self.window[p.actions, 0] = moves
+        state, by_state, by_noise = (value.full() for value in self.linearise(self.window, 0))
+        disturbance = by_noise * p.process_noise[p.states]
+        self.state = state.ravel()
+        self.covariance = by_state @ self.covariance @ by_state.T + disturbance @ disturbance.T
 
 
-def coating_regulator() -> Callable[[Array], Array]:
-    """LQR about the cheapest steady state. The line is linear but for one small product."""
+class Problem:
+    """Gathers a nonlinear programme."""
 
-    def settle(action: Array) -> Array:
-        state = np.zeros(5)
-        for _ in range(500):
-            state = coating_step(state, action)
-        return state
+    def __init__(self) -> None:
+        self.variables: list[Symbolic] = []
+        self.constraints: list[Symbolic] = []
+        self.guesses: list[Symbolic] = []
+        self.bounds: dict[str, list[float]] = {"lbx": [], "ubx": [], "lbg": [], "ubg": []}
 
-    held = least_squares(lambda action: coating_errors(settle(action), action), [0.1, 0.1]).x
-    steady = settle(held)
-    point = np.r_[steady, held]
-    a, b = np.hsplit(linearise(lambda z: coating_step(z[:5], z[5:]), point)[1], [5])
-    c, d = np.hsplit(linearise(lambda z: coating_errors(z[:5], z[5:]), point)[1], [5])
-    value = solve_discrete_are(a, b, c.T @ c, d.T @ d)
-    feedback = np.linalg.solve(d.T @ d + b.T @ value @ b, b.T @ value @ a)
-    return lambda state: held - (state - steady) @ feedback.T
+    def variable(self, guess: Symbolic, size: Array, low: Any = -np.inf, high: Any = np.inf) -> Any:
+        self.variables.append(ca.SX.sym("variable", len(size)))
+        self.guesses.append(guess / ca.DM(size))
+        self.bounds["lbx"] += list(low / size)
+        self.bounds["ubx"] += list(high / size)
+        return self.variables[-1] * ca.DM(size)
 
-
-def coating_returns(episodes: int, strong: bool) -> Array:
-    random, returns = np.random.default_rng(0), np.zeros(episodes)
-    start = random.normal([0.6, 0.5, 0.5], [0.08, 0.07, 0.05], (episodes, 3))
-    state = start.clip([0.35, 0.2, 0.15], [0.85, 0.75, 0.85])[:, [0, 1, 2, 1, 1]]
-    regulate = coating_regulator()
-    for _ in range(200):
-        action = (regulate(state) if strong else 1.8 * ([0.6, 0.5] - state[:, :2])).clip(-1, 1)
-        noise = random.normal(0, [0.015, 0.015, 0.0075, 0, 0], state.shape)
-        state = (coating_step(state, action) + noise).clip(0, 1)
-        returns -= (coating_errors(state, action) ** 2).sum(-1)
-    return returns
-
-
-# ---- The stirred tank. A state is Ca and T, and the move is the coolant's temperature. ----
-
-SAMPLE_MINUTES, COLDEST, WARMEST = 26 / 60, 295.0, 302.0
-START_LOW, START_HIGH = np.array([0.80, 323]), np.array([0.88, 330])
-PROCESS_NOISE, SENSOR_NOISE = np.array([0.0005, 0.05]), np.array([0.00085, 0.325])
-
-
-def cstr_rates(state: Array, coolant: Array) -> Array:
-    concentration, temperature = state.T
-    reaction = 7.2e10 * np.exp(-8750 / temperature) * concentration
-    heat = 5e4 * reaction + 500 * (coolant - temperature)
-    return stack(1 - concentration - reaction, 350 - temperature + heat / 239)
-
-
-def cstr_step(state: Array, coolant: Array, substeps: int = 1) -> Array:
-    h = SAMPLE_MINUTES / substeps
-    for _ in range(substeps):
-        k1 = cstr_rates(state, coolant)
-        k2 = cstr_rates(state + h / 2 * k1, coolant)
-        k3 = cstr_rates(state + h / 2 * k2, coolant)
-        state = state + h / 6 * (k1 + 2 * k2 + 2 * k3 + cstr_rates(state + h * k3, coolant))
-    return state
-
-
-def cstr_errors(state: Array, target: Array, move: Array) -> Array:
-    return stack((state[:, 0] - target) / 0.3, 0.1 * move / 7)
-
-
-class Operator:
-    def __init__(self, episodes: int) -> None:
-        self.integral = np.full(episodes, 300.14)
-
-    def move(self, seen: Array, target: Array, _held: Array) -> Array:
-        push = -58.3 * (target - seen[:, 0])
-        coolant = (self.integral + push).clip(COLDEST, WARMEST)
-        self.integral = (self.integral + push * SAMPLE_MINUTES / 1.242).clip(COLDEST, WARMEST)
-        return np.asarray(coolant)
+    def require(self, values: Symbolic, low: float = 0, high: float = 0) -> None:
+        self.constraints.append(values)
+        self.bounds["lbg"] += [low] * values.numel()
+        self.bounds["ubg"] += [high] * values.numel()
 
 
 class PredictiveController:
-    """An extended Kalman filter, and nonlinear MPC by Gauss-Newton steps from the last plan."""
+    """Radau collocation, which stiff processes need, with soft limits, solved by IPOPT."""
 
-    HORIZON = 8
+    def __init__(self, process: Process, horizon: int, step_cost: float) -> None:
+        self.process, self.filter, self.failures = process, Filter(process), 0
+        p, problem = process, Problem()
+        self.sizes = np.abs(self.filter.starts).max(0) + 1e-9
+        window = first = ca.SX.sym("window", len(p.names), p.depth + 1)
+        state = ca.SX.sym("state", p.states.stop)
+        excess = ca.vertcat(p.limits(state, window), p.stops(state, window))
+        self.excess = ca.Function("excess", [state, window], [excess])
+        self.normals = ca.Function("normals", [state, window], [ca.jacobian(excess, state)])
+        spreads, cost = ca.SX.sym("spreads", excess.numel()), 0
+        for _ in range(horizon):
+            window, reward, slack = self.add_step(problem, first, window, spreads)
+            cost += SLACK_PRICE * slack - reward / step_cost
+        programme = {
+            "x": ca.vcat(problem.variables),
+            "p": ca.veccat(first, spreads),
+            "f": cost,
+            "g": ca.vcat(problem.constraints),
+        }
+        options = {"ipopt": IPOPT, "print_time": False, "show_eval_warnings": False}
+        self.solve = ca.nlpsol("solve", "ipopt", programme, options)
+        self.guess = ca.Function("guess", [first], [ca.vcat(problem.guesses)])
+        self.bounds = {key: ca.DM(values) for key, values in problem.bounds.items()}
 
-    def __init__(self, episodes: int) -> None:
-        self.state = np.tile((START_LOW + START_HIGH) / 2, (episodes, 1))
-        self.covariance = np.tile(np.diag((START_HIGH - START_LOW) ** 2 / 12), (episodes, 1, 1))
-        self.plan = np.full((episodes, self.HORIZON), 300.0)
+    def add_step(self, problem: Problem, first: Symbolic, window: Symbolic, spreads: Symbolic) -> Any:
+        """Gives the next window, in which the signals hold, then the reward and the slack."""
+        p, window, sizes = self.process, ca.SX(window), ca.DM(self.sizes)
+        moves = problem.variable(first[p.actions, 1], p.high - p.low, p.low, p.high)
+        window[p.actions, 0] = moves
+        for i in np.flatnonzero(p.max_change < p.high - p.low).tolist():
+            problem.require((moves - window[p.actions, 1])[i] / p.max_change[i], -1, 1)
+        state = window[p.states, 0]
+        if p.has_rates:
+            points = [problem.variable(first[p.states, 0], self.sizes) for _ in range(RADAU_DEGREE)]
+            weights = ca.collocation_coeff(ca.collocation_points(RADAU_DEGREE, "radau"))[0]
+            for point, slope in zip(points, ca.horzsplit(ca.hcat([state, *points]) @ weights), strict=True):
+                problem.require((slope - p.dt * p.rates(point, window)) / sizes)
+            state = p.update(points[-1], window, 0)
+        else:
+            state = problem.variable(first[p.states, 0], self.sizes)
+            problem.require((state - p.update(window[p.states, 0], window, 0)) / sizes)
+        slack = problem.variable(ca.SX.zeros(spreads.numel()), np.ones(spreads.numel()), 0)
+        problem.require(self.excess(state, window) + spreads * (BACK_OFF - slack), -np.inf)
+        row = window[:, 0]
+        row[p.states] = state
+        row[p.elapsed] += p.dt
+        return ca.horzcat(row, window[:, :-1]), p.reward(state, window), ca.sum1(slack)
 
-    def move(self, seen: Array, target: Array, held: Array) -> Array:
-        trust = self.covariance @ np.linalg.inv(self.covariance + np.diag(SENSOR_NOISE**2))
-        self.state += np.matvec(trust, seen - self.state)
-        self.covariance -= trust @ self.covariance
-        for _ in range(2):
-            self.improve_plan(target, held)
-        coolant, self.plan = self.plan[:, 0], np.c_[self.plan[:, 1:], self.plan[:, -1]]
-        self.state, slope = linearise(lambda state: cstr_step(state, coolant, 2), self.state)
-        self.covariance = slope @ self.covariance @ slope.mT + np.diag(PROCESS_NOISE**2)
-        return coolant
-
-    def improve_plan(self, target: Array, held: Array) -> None:
-        def errors_of(plan: Array) -> Array:
-            state, errors = self.state, []
-            for coolant, move in zip(plan.T, np.diff(np.c_[held, plan]).T, strict=True):
-                state = cstr_step(state, coolant)
-                errors.append(cstr_errors(state, target, move))
-            return np.hstack(errors)
-
-        errors, slopes = linearise(errors_of, self.plan)
-        curvature, gradient = slopes.mT @ slopes, np.vecmat(errors, slopes)
-        for k in list(range(self.HORIZON)) * 20:  # coordinate descent keeps the bounds
-            moved = (self.plan[:, k] - gradient[:, k] / curvature[:, k, k]).clip(COLDEST, WARMEST)
-            gradient += curvature[:, k] * (moved - self.plan[:, k])[:, None]
-            self.plan[:, k] = moved
-
-
-def cstr_returns(episodes: int, strong: bool) -> Array:
-    random, returns = np.random.default_rng(0), np.zeros(episodes)
-    controller = PredictiveController(episodes) if strong else Operator(episodes)
-    state, held = random.uniform(START_LOW, START_HIGH, (episodes, 2)), np.zeros(episodes)
-    for time, target in enumerate(random.uniform(0.85, 0.90, (3, episodes)).repeat(20, axis=0)):
-        seen = random.normal(state, SENSOR_NOISE)
-        if time == 0:  # the coolant has been at the operator's first move
-            held = Operator(episodes).move(seen, target, held)
-        coolant = controller.move(seen, target, held)
-        state = random.normal(cstr_step(state, coolant, 8), PROCESS_NOISE)
-        returns -= (cstr_errors(state, target, coolant - held) ** 2).sum(-1)
-        held = coolant
-    return returns
+    def move(self, episode: Episode) -> Array:
+        p, estimate = self.process, self.filter
+        if episode.time > 0:
+            estimate.predict(episode.seen[p.actions, 1])
+            doubt = estimate.covariance  # of a prediction one sample ahead
+        else:
+            doubt = np.diag((p.sensor_noise**2 + p.process_noise**2)[p.states])
+        estimate.correct(episode)
+        if episode.time == 0:
+            self.plan = {"x0": self.guess(estimate.window)}
+        normals = self.normals(estimate.state, estimate.window).full()
+        spreads = np.sqrt(np.diag(normals @ doubt @ normals.T))
+        found = self.solve(p=np.r_[estimate.window.ravel("F"), spreads], **self.plan, **self.bounds)
+        self.failures += not self.solve.stats()["success"]
+        self.plan = {f"{key}0": found[key] for key in ("x", "lam_x", "lam_g")}
+        return np.asarray(found["x"].full().ravel()[: len(p.low)] * (p.high - p.low))
 
 
-PROCESSES = {"coating": ("LQR", coating_returns), "cstr": ("EKF and MPC", cstr_returns)}
+@dataclass
+class Record:
+    returns: Array
+    outside: int = 0  # steps
+    trips: int = 0
 
 
-def interval(values: Array) -> str:
-    return f"{values.mean():.4g} ± {1.645 * values.std(ddof=1) / len(values) ** 0.5:.2g}"
+def simulate(process: Process, episodes: int, move: Callable[[Episode], Array]) -> Record:
+    record = Record(np.zeros(episodes))
+    for index in range(episodes):
+        episode, tripped = Episode(process, SEED, index), False
+        while episode.time < process.steps and not tripped:
+            reward, outside, tripped = episode.step(move(episode))
+            record.returns[index] += reward
+            record.outside += outside
+        record.trips += tripped
+    return record
 
 
-def compare(process: str, episodes: int) -> None:
+def ask_phorl(name: str, settings: list[str]) -> Any:
     with scratch() as folder:  # the best does not depend on the run, so any run will do
-        log, run = collect(process, folder / "log.csv", 1000), folder / "run"
+        log, run = collect(name, folder / "log.csv", 300), folder / "run"
         brief = ["model.epochs=1", "policy.steps=1"]
-        phorl("run", CONFIGS / f"{process}.yaml", log, "-o", run, settings=brief)
-        report = evaluate(run, process, [f"evaluate.episodes={episodes}"])
-    name, returns = PROCESSES[process]
-    operator, theirs = returns(episodes, False), report["operator"]["return"]
-    gains = returns(episodes, True) - operator
+        phorl("run", CONFIGS / f"{name}.yaml", log, "-o", run, settings=brief)
+        return evaluate(run, name, settings)
+
+
+def ratio(gains: Array, attainable: Array) -> str:
+    """With the delta method's interval."""
+    score = gains.mean() / attainable.mean()
+    error = (gains - score * attainable).std(ddof=1) / len(gains) ** 0.5 / abs(attainable.mean())
+    return f"{score:.3f} ± {student.ppf(0.95, len(gains) - 1) * error:.3f}"
+
+
+def compare(name: str, options: argparse.Namespace) -> None:
+    start, process = time.process_time(), Process(PROCESSES / f"{name}.yaml")
+    episodes = max(options.moves // process.steps, 2)
+    report = ask_phorl(name, [f"evaluate.episodes={episodes}", *options.set])
+    theirs, best = (np.array(report[driver]["returns"]) for driver in ("operator", "best"))
+    ours = simulate(process, episodes, lambda episode: episode.operate()[0]).returns
+    controller = PredictiveController(process, options.horizon, abs(ours.mean()) / process.steps)
+    mpc, moves = simulate(process, episodes, controller.move), episodes * process.steps
     print_row(
-        process,
-        interval(operator),
-        f"{theirs['estimate']:.4g} ± {theirs['high'] - theirs['estimate']:.2g}",
-        f"{interval(gains)} ({name})",
-        f"{gain(report, 'best'):.4g}",
-        f"{gain(report, 'best') / gains.mean():.3f}",
+        name,
+        episodes,
+        f"{np.abs(ours / theirs - 1).max():.0e}",
+        *(f"{returns.mean():.4g}" for returns in (ours, best, mpc.returns)),
+        ratio(mpc.returns - ours, best - theirs),
+        f"{sum(report['best'].get('violations', {}).values()):.2%}, {mpc.outside / moves:.2%}",
+        f"{report['best']['trips'] * episodes:.0f}, {mpc.trips}",
+        controller.failures,
+        f"{time.process_time() - start:.0f}",
     )
 
 
 def main() -> None:
+    names = sorted(path.stem for path in PROCESSES.glob("*.yaml"))
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=PROCESSES, default=PROCESSES, help="processes")
-    parser.add_argument("--episodes", type=int, default=8192, help="on each side (8192)")
+    parser.add_argument("--only", nargs="+", choices=names, default=names, help="processes")
+    parser.add_argument("--moves", type=int, default=1800, help="in all episodes together (1800)")
+    parser.add_argument("--horizon", type=int, default=15, help="the MPC's, in samples (15)")
+    parser.add_argument(
+        "--set", action="append", default=[], metavar="KEY=VALUE", help="for phorl's best"
+    )
     options = parser.parse_args()
-    print_header("Process", "Operator here", "In phorl", "Gain here", "Gain of best", "Ratio")
-    for process in options.only:
-        compare(process, options.episodes)
+    print_header(
+        *("Process", "Episodes", "Simulators differ by", "Operator", "Best", "MPC", "MPC's score"),
+        *("Outside (best, MPC)", "Trips (best, MPC)", "Unsolved", "CPU s here"),
+    )
+    for name in options.only:
+        compare(name, options)
 
 
 if __name__ == "__main__":

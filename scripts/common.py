@@ -19,6 +19,7 @@ PHORL = BUILD / "apps/phorl"
 CONFIGS = ROOT / "configs"
 PROCESSES = CONFIGS / "processes"
 CORES = sorted(os.sched_getaffinity(0))
+SEED = 1000  # of every evaluation
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,7 @@ def collect(process: str, log: Path, rows: int, seed: int = 0) -> Path:
 
 def evaluate(run: Path, process: str, settings: Iterable[str]) -> Any:
     """The seed is fixed, so every run meets the same episodes, the same operator and one best."""
-    options = ["--process", PROCESSES / f"{process}.yaml", "--seed=1000", "--json"]
+    options = ["--process", PROCESSES / f"{process}.yaml", f"--seed={SEED}", "--json"]
     return phorl("evaluate", run, *options, settings=settings).json
 
 

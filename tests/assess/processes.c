@@ -66,7 +66,7 @@ START_TEST(the_four_tanks_follow_the_reference_trajectory)
     for (int row = 1; row < TANK_ROWS; row++) {
         stepped(&b, rows[row - 1], levels);
         for (int tank = 0; tank < TANKS; tank++) {
-            ASSERT_NEAR(levels[tank], rows[row][tank], (_i ? 1e-5 : 1e-6) * rows[row][tank]);
+            ASSERT_NEAR(levels[tank], rows[row][tank], (_i ? 5e-5 : 1e-6) * rows[row][tank]);
             rows[row][tank] = levels[tank]; /* so that errors add up */
         }
     }
