@@ -8,7 +8,7 @@
 
 static phorl_status check_sections(phorl_reader *reader)
 {
-    static const char *const planned[] = {"outputs", "batch", "shaping"};
+    static const char *const planned[] = {"outputs", "shaping"};
     for (int i = 0; i < PHORL_COUNT(planned); i++) {
         const phorl_item *section = phorl_item_find(reader->root, planned[i]);
         if (section)
@@ -17,7 +17,7 @@ static phorl_status check_sections(phorl_reader *reader)
     }
     PHORL_TRY(
         phorl_check_map(reader, reader->root,
-                        "name sample_time time_unit states actions inputs setpoints "
+                        "name sample_time time_unit states actions inputs setpoints batch "
                         "parameters learned equations laws limits stop reward tables process log "
                         "model policy evaluate"));
     return phorl_check_map(reader, phorl_item_find(reader->root, "tables"), NULL);
@@ -88,6 +88,8 @@ static phorl_status finish(phorl_reader *reader)
     PHORL_TRY(phorl_check_graph(reader, reader->root));
     PHORL_TRY(phorl_check_overrides(reader, "parameters"));
     PHORL_TRY(phorl_check_overrides(reader, "equations"));
+    if (plant->has_rates) /* last, since a plant can do without it if the graph has no room */
+        PHORL_TRY(phorl_compile_implicit(reader));
     PHORL_TRY(phorl_document_write(reader->root, reader->scratch, &text, reader->error));
     plant->resolved = phorl_arena_text(&plant->arena, "%s", text);
     PHORL_CHECK_MEMORY(reader->scratch, reader->error);

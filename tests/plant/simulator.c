@@ -12,9 +12,9 @@ typedef struct episodes {
     phorl_track truth, seen;
 } episodes;
 
-static int calibrate(const phorl_plant *plant)
+static phorl_substeps calibrate(const phorl_plant *plant)
 {
-    int substeps = 0;
+    phorl_substeps substeps;
     ASSERT_OK(phorl_simulator_calibrate(plant, &substeps, &test_error));
     return substeps;
 }
@@ -107,6 +107,20 @@ START_TEST(noise_has_its_stated_size)
 }
 END_TEST
 
+START_TEST(relative_noise_follows_the_value)
+{
+    const char *const relative[] = {"process.noise.x.relative=true", NULL};
+    episodes plain = run(plant_of(noisy), 1, 0, &(double){-4});
+    episodes e = run(plant_with(noisy, relative), 1, 0, &(double){-4});
+    for (int time = 1; time <= 120; time++) {
+        double x = *truth_of(&e, "x", time), plain_x = *truth_of(&plain, "x", time);
+        ASSERT_NEAR(x + 4, (plain_x + 4) * -4, 1e-12);
+        ASSERT_NEAR(*seen_of(&e, "x", time) - x, (*seen_of(&plain, "x", time) - plain_x) * x,
+                    1e-12);
+    }
+}
+END_TEST
+
 START_TEST(draws_are_held)
 {
     episodes e = run(plant_of(noisy), 1, 0, NULL);
@@ -168,15 +182,16 @@ START_TEST(the_heated_tank_settles_where_its_flows_balance)
         phorl_tally_add(&level, truth_of(&e, "h", 200)[lane]);
     }
     ASSERT_NEAR(level.mean, 1, 0.01); /* where 0.004 * 50 * sqrt(h) = 0.2 */
-    ASSERT_REFUSED(phorl_simulator_calibrate(plant_of(heated_tank), &(int){0}, &test_error),
-                   "no `process` section");
+    ASSERT_REFUSED(
+        phorl_simulator_calibrate(plant_of(heated_tank), &(phorl_substeps){0}, &test_error),
+        "no `process` section");
 }
 END_TEST
 
 static bench reactor(double concentration, double temperature, double coolant)
 {
     const phorl_plant *plant = plant_at("configs/processes/cstr.yaml");
-    bench b = bench_of(plant, calibrate(plant));
+    bench b = bench_with(plant, calibrate(plant));
     bench_set(&b, "Ca", 0, concentration);
     bench_set(&b, "T", 0, temperature);
     bench_set(&b, "Tc", -1, coolant);
@@ -269,6 +284,7 @@ void add_tests(TCase *tests)
     tcase_add_checked_fixture(tests, NULL, free_plants);
     tcase_add_test(tests, controllers_meet_the_same_random_numbers);
     tcase_add_test(tests, noise_has_its_stated_size);
+    tcase_add_test(tests, relative_noise_follows_the_value);
     tcase_add_test(tests, draws_are_held);
     tcase_add_test(tests, starts_and_signals_work_in_any_order);
     tcase_add_test(tests, the_operator_remembers_and_moves_are_limited);
