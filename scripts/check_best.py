@@ -33,6 +33,10 @@ from process_file import Array, Episode, Process, Stream, Symbolic
 BACK_OFF = 2.75  # standard deviations inside a limit, which 0.3% of steps pass, as phorl allows
 SLACK_PRICE = 100  # of one more standard deviation, in the operator's cost of a step
 RADAU_DEGREE = 3
+COLLOCATION = {  # Newton's tolerance is absolute, so large states never meet it
+    "number_of_finite_elements": 2,
+    "rootfinder_options": {"max_iter": 10, "error_on_fail": False},
+}
 IPOPT = {
     "print_level": 0,
     "sb": "yes",
@@ -50,17 +54,19 @@ class Filter:
         self.process = p = process
         window = ca.MX.sym("window", len(p.names), p.depth + 1)
         noise = ca.MX.sym("noise", p.states.stop)
-        state = p.stepper("collocation", {"number_of_finite_elements": 2})(window, noise)
+        state = p.stepper("collocation", COLLOCATION)(window, noise)
         slopes = [ca.jacobian(state, window)[:, p.states], ca.jacobian(state, noise)]
         self.linearise = ca.Function("linearise", [window, noise], [state, *slopes])
         self.starts = np.array([p.first_row(Stream(i))[p.states] for i in range(500)])
 
+    def start(self, episode: Episode) -> None:
+        self.state, self.covariance = self.starts.mean(0), np.atleast_2d(np.cov(self.starts.T))
+        self.window = episode.seen.copy()
+        self.correct(episode)
+
     def correct(self, episode: Episode) -> None:
         p = self.process
-        if episode.time == 0:
-            self.state, self.covariance = self.starts.mean(0), np.atleast_2d(np.cov(self.starts.T))
-            self.window = episode.seen.copy()
-        noise = p.sensor_noise[p.states]
+        noise = np.abs(p.sensor_noise[p.states] * p.scale_of_noise(self.state))
         innovation = self.covariance + np.diag(noise**2)
         sizes = np.sqrt(np.diag(innovation)) + 1e-100
         scale = np.outer(sizes, sizes)
@@ -115,9 +121,10 @@ class PredictiveController:
         self.excess = ca.Function("excess", [state, window], [excess])
         self.normals = ca.Function("normals", [state, window], [ca.jacobian(excess, state)])
         spreads, cost = ca.SX.sym("spreads", excess.numel()), 0
-        for _ in range(horizon):
+        for _ in range(p.steps if p.batch else horizon):
+            counts = window[p.elapsed, 0] < (p.steps - 0.5) * p.dt if p.batch else 1
             window, reward, slack = self.add_step(problem, first, window, spreads)
-            cost += SLACK_PRICE * slack - reward / step_cost
+            cost += SLACK_PRICE * slack - counts * reward / step_cost
         programme = {
             "x": ca.vcat(problem.variables),
             "p": ca.veccat(first, spreads),
@@ -129,7 +136,9 @@ class PredictiveController:
         self.guess = ca.Function("guess", [first], [ca.vcat(problem.guesses)])
         self.bounds = {key: ca.DM(values) for key, values in problem.bounds.items()}
 
-    def add_step(self, problem: Problem, first: Symbolic, window: Symbolic, spreads: Symbolic) -> Any:
+    def add_step(
+        self, problem: Problem, first: Symbolic, window: Symbolic, spreads: Symbolic
+    ) -> Any:
         """Gives the next window, in which the signals hold, then the reward and the slack."""
         p, window, sizes = self.process, ca.SX(window), ca.DM(self.sizes)
         moves = problem.variable(first[p.actions, 1], p.high - p.low, p.low, p.high)
@@ -140,7 +149,9 @@ class PredictiveController:
         if p.has_rates:
             points = [problem.variable(first[p.states, 0], self.sizes) for _ in range(RADAU_DEGREE)]
             weights = ca.collocation_coeff(ca.collocation_points(RADAU_DEGREE, "radau"))[0]
-            for point, slope in zip(points, ca.horzsplit(ca.hcat([state, *points]) @ weights), strict=True):
+            for point, slope in zip(
+                points, ca.horzsplit(ca.hcat([state, *points]) @ weights), strict=True
+            ):
                 problem.require((slope - p.dt * p.rates(point, window)) / sizes)
             state = p.update(points[-1], window, 0)
         else:
@@ -155,14 +166,14 @@ class PredictiveController:
 
     def move(self, episode: Episode) -> Array:
         p, estimate = self.process, self.filter
-        if episode.time > 0:
+        if episode.time == 0:
+            estimate.start(episode)
+            self.plan = {"x0": self.guess(estimate.window)}
+            doubt = estimate.covariance
+        else:
             estimate.predict(episode.seen[p.actions, 1])
             doubt = estimate.covariance  # of a prediction one sample ahead
-        else:
-            doubt = np.diag((p.sensor_noise**2 + p.process_noise**2)[p.states])
-        estimate.correct(episode)
-        if episode.time == 0:
-            self.plan = {"x0": self.guess(estimate.window)}
+            estimate.correct(episode)
         normals = self.normals(estimate.state, estimate.window).full()
         spreads = np.sqrt(np.diag(normals @ doubt @ normals.T))
         found = self.solve(p=np.r_[estimate.window.ravel("F"), spreads], **self.plan, **self.bounds)
@@ -230,8 +241,8 @@ def main() -> None:
     names = sorted(path.stem for path in PROCESSES.glob("*.yaml"))
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=names, default=names, help="processes")
-    parser.add_argument("--moves", type=int, default=1800, help="in all episodes together (1800)")
-    parser.add_argument("--horizon", type=int, default=15, help="the MPC's, in samples (15)")
+    parser.add_argument("--moves", type=int, default=3000, help="in all episodes together (3000)")
+    parser.add_argument("--horizon", type=int, default=15, help="the MPC's, but for batches (15)")
     parser.add_argument(
         "--set", action="append", default=[], metavar="KEY=VALUE", help="for phorl's best"
     )

@@ -98,7 +98,10 @@ class Process:
     def __init__(self, path: Path) -> None:
         self.file = yaml.safe_load(path.read_text())
         self.section = self.file["process"]
-        self.steps = int(self.section.get("steps", 200))
+        self.batch = self.file.get("batch", {})
+        if self.batch.keys() - {"steps"}:
+            raise ValueError(f"{path}: of a batch, only `steps` is translated")
+        self.steps = int((self.batch or self.section).get("steps", 200))
         self.equations = self.file["equations"]
         self.lay_out()
         self.depth = max(map(int, ["1", *re.findall(r"\[-(\d+)\]", path.read_text())]))
@@ -108,6 +111,7 @@ class Process:
         self.low, self.high = np.transpose([self.numbers(*action["range"]) for action in actions])
         self.max_change = self.numbers(*(action.get("max_change", "1e99") for action in actions))
         self.process_noise, self.sensor_noise = self.noise("process"), self.noise("sensor")
+        self.relative = self.noise("relative") > 0
         self.compile()
 
     def lay_out(self) -> None:
@@ -130,6 +134,10 @@ class Process:
     def noise(self, kind: str) -> Array:
         given = self.section.get("noise", {})
         return self.numbers(*(given.get(name, {}).get(kind, 0) for name in self.names))
+
+    def scale_of_noise(self, values: Array) -> Array:
+        """For a row, or for its first values."""
+        return np.where(self.relative[: len(values)], values, 1)
 
     def numbers(self, *texts: object) -> Array:
         return np.array([float(self.value(parse(text), lambda *_: math.nan)) for text in texts])
@@ -198,10 +206,12 @@ class Process:
         def updated(column: int) -> Symbolic:
             text = self.equations.get(f"next({names[column]})")
             value = state[column] if text is None else self.value(parse(text), reader(updated))
-            return value + noise[column]
+            return value + noise[column] * (value if self.relative[column] else 1)
 
         def function(inputs: list[Symbolic], outputs: Any) -> Any:
-            return ca.Function("f", inputs, [ca.SX(ca.vcat([ca.SX(0, 1), *outputs]))], {"cse": True})
+            return ca.Function(
+                "f", inputs, [ca.SX(ca.vcat([ca.SX(0, 1), *outputs]))], {"cse": True}
+            )
 
         plain, led = reader(state.__getitem__), reader(state.__getitem__, 1)
         rates = [self.value(parse(self.equations.get(f"d({x})", 0)), rate_reader) for x in names]
@@ -242,7 +252,9 @@ class Process:
                 random = stream.branch(purpose, column, time // source.get("hold", self.steps + 1))
                 a, b = self.numbers(*source.get("uniform", source.get("normal", ())))
                 value = (b - a) * random.uniform() if "uniform" in source else b * random.normal()
-                row[column] = np.clip(a + value, *self.numbers(*source.get("within", (-1e99, 1e99))))
+                row[column] = np.clip(
+                    a + value, *self.numbers(*source.get("within", (-1e99, 1e99)))
+                )
             elif source is not None:
                 row[column] = self.value(parse(source), read)
             return float(row[column])
@@ -258,7 +270,9 @@ class Process:
 
 
 def normals(stream: Stream, purpose: int, time: int, sizes: Array) -> Array:
-    draws = (size and size * stream.branch(purpose, i, time).normal() for i, size in enumerate(sizes))
+    draws = (
+        size and size * stream.branch(purpose, i, time).normal() for i, size in enumerate(sizes)
+    )
     return np.fromiter(draws, float)
 
 
@@ -276,7 +290,8 @@ class Episode:
                 self.truth[column] = self.seen[column] = move
 
     def measure(self, row: Array) -> Array:
-        return row + normals(self.stream, Stream.SENSOR, self.time, self.process.sensor_noise)
+        noise = normals(self.stream, Stream.SENSOR, self.time, self.process.sensor_noise)
+        return row + noise * self.process.scale_of_noise(row)
 
     def operate(self) -> tuple[Array, Array]:
         """The operator's moves, and its next memory."""

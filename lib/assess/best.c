@@ -68,7 +68,7 @@ phorl_status phorl_find_best(const phorl_plant *process, const phorl_options *op
     phorl_gradient_settings settings = {
         .stage = "finding the best attainable",
         .updates = process->evaluate.best_steps,
-        .batch = process->policy.batch,
+        .batch = PHORL_TILE, /* for the same work, more updates gain more than larger ones */
         .horizon = horizon,
         .learning = horizon < process->process->steps ? horizon - horizon / 3 : horizon,
         .rate = process->policy.rate,

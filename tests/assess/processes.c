@@ -14,9 +14,9 @@ static const phorl_plant *process_named(const char *name, const char *const *set
     return plant_with(file_text(TEXT("configs/processes/%s.yaml", name), NULL), settings);
 }
 
-static int substeps_of(const phorl_plant *process)
+static phorl_substeps substeps_of(const phorl_plant *process)
 {
-    int substeps = 0;
+    phorl_substeps substeps;
     ASSERT_OK(phorl_simulator_calibrate(process, &substeps, &test_error));
     return substeps;
 }
@@ -24,7 +24,7 @@ static int substeps_of(const phorl_plant *process)
 static bench bench_named(const char *name)
 {
     const phorl_plant *process = process_named(name, NULL);
-    return bench_of(process, substeps_of(process));
+    return bench_with(process, substeps_of(process));
 }
 
 /* `values` are the states, then the actions, which have been held for ever. */
