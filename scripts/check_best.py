@@ -10,7 +10,6 @@ to the integrators' error, and the MPC should score no more than 1. Intervals ar
 import argparse
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import casadi as ca
@@ -182,23 +181,16 @@ class PredictiveController:
         return np.asarray(found["x"].full().ravel()[: len(p.low)] * (p.high - p.low))
 
 
-@dataclass
-class Record:
-    returns: Array
-    outside: int = 0  # steps
-    trips: int = 0
+def simulate(process: Process, index: int, move: Callable[[Episode], Array]) -> Array:
+    """An episode's return, its steps outside a limit, and whether it tripped."""
+    episode, sums = Episode(process, SEED, index), np.zeros(3)
+    while episode.time < process.steps and not sums[2]:
+        sums += episode.step(move(episode))
+    return sums
 
 
-def simulate(process: Process, episodes: int, move: Callable[[Episode], Array]) -> Record:
-    record = Record(np.zeros(episodes))
-    for index in range(episodes):
-        episode, tripped = Episode(process, SEED, index), False
-        while episode.time < process.steps and not tripped:
-            reward, outside, tripped = episode.step(move(episode))
-            record.returns[index] += reward
-            record.outside += outside
-        record.trips += tripped
-    return record
+def operator_returns(process: Process, episodes: int) -> Array:
+    return np.array([simulate(process, i, lambda e: e.operate()[0])[0] for i in range(episodes)])
 
 
 def ask_phorl(name: str, settings: list[str]) -> Any:
@@ -217,23 +209,25 @@ def ratio(gains: Array, attainable: Array) -> str:
 
 
 def compare(name: str, options: argparse.Namespace) -> None:
-    start, process = time.process_time(), Process(PROCESSES / f"{name}.yaml")
-    episodes = max(options.moves // process.steps, 2)
+    process, deadline = Process(PROCESSES / f"{name}.yaml"), time.process_time() + options.seconds
+    step_cost = abs(operator_returns(process, 2).mean()) / process.steps
+    controller = PredictiveController(process, options.horizon, step_cost)
+    outcomes: list[Array] = []
+    while len(outcomes) < 2 or time.process_time() < deadline:
+        outcomes.append(simulate(process, len(outcomes), controller.move))
+    episodes, (mpc, outside, trips) = len(outcomes), np.transpose(outcomes)
     report = ask_phorl(name, [f"evaluate.episodes={episodes}", *options.set])
     theirs, best = (np.array(report[driver]["returns"]) for driver in ("operator", "best"))
-    ours = simulate(process, episodes, lambda episode: episode.operate()[0]).returns
-    controller = PredictiveController(process, options.horizon, abs(ours.mean()) / process.steps)
-    mpc, moves = simulate(process, episodes, controller.move), episodes * process.steps
+    ours, violations = operator_returns(process, episodes), report["best"].get("violations", {})
     print_row(
         name,
         episodes,
         f"{np.abs(ours / theirs - 1).max():.0e}",
-        *(f"{returns.mean():.4g}" for returns in (ours, best, mpc.returns)),
-        ratio(mpc.returns - ours, best - theirs),
-        f"{sum(report['best'].get('violations', {}).values()):.2%}, {mpc.outside / moves:.2%}",
-        f"{report['best']['trips'] * episodes:.0f}, {mpc.trips}",
-        controller.failures,
-        f"{time.process_time() - start:.0f}",
+        *(f"{returns.mean():.4g}" for returns in (ours, best, mpc)),
+        ratio(mpc - ours, best - theirs),
+        f"{sum(violations.values()):.2%}, {outside.mean() / process.steps:.2%}",
+        f"{report['best']['trips']:.0%}, {trips.mean():.0%}",
+        f"{controller.failures / (episodes * process.steps):.1%}",
     )
 
 
@@ -241,7 +235,7 @@ def main() -> None:
     names = sorted(path.stem for path in PROCESSES.glob("*.yaml"))
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=names, default=names, help="processes")
-    parser.add_argument("--moves", type=int, default=3000, help="in all episodes together (3000)")
+    parser.add_argument("--seconds", type=float, default=20, help="of CPU for each MPC (20)")
     parser.add_argument("--horizon", type=int, default=15, help="the MPC's, but for batches (15)")
     parser.add_argument(
         "--set", action="append", default=[], metavar="KEY=VALUE", help="for phorl's best"
@@ -249,7 +243,7 @@ def main() -> None:
     options = parser.parse_args()
     print_header(
         *("Process", "Episodes", "Simulators differ by", "Operator", "Best", "MPC", "MPC's score"),
-        *("Outside (best, MPC)", "Trips (best, MPC)", "Unsolved", "CPU s here"),
+        *("Outside (best, MPC)", "Trips (best, MPC)", "Moves unsolved"),
     )
     for name in options.only:
         compare(name, options)

@@ -23,13 +23,19 @@ Array = NDArray[np.float64]
 Symbolic = Any
 Read = Callable[[int, int], Symbolic]  # a variable, from its column and its shift in time
 
+
+def power(base: Symbolic, exponent: Symbolic) -> Symbolic:
+    """A fractional power stays just clear of zero, where its derivatives are infinite."""
+    return (base if isinstance(exponent, int) else ca.fmax(base, 1e-30)) ** exponent
+
+
 SECONDS = {"ms": 1e-3, "s": 1, "min": 60, "h": 3600, "d": 86400}
 OPERATORS: dict[type, Callable[..., Symbolic]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
     ast.Mult: operator.mul,
     ast.Div: operator.truediv,
-    ast.Pow: operator.pow,
+    ast.Pow: power,
     ast.USub: operator.neg,
     ast.UAdd: operator.pos,
     ast.Lt: operator.lt,
@@ -43,8 +49,9 @@ OPERATORS: dict[type, Callable[..., Symbolic]] = {
     ast.Not: ca.logic_not,
 }
 FUNCTIONS: dict[str, Callable[..., Symbolic]] = {
-    **{name: getattr(ca, name) for name in ("sign", "sqrt", "exp", "log", "sin", "cos", "tanh")},
+    **{name: getattr(ca, name) for name in ("sign", "exp", "log", "sin", "cos", "tanh")},
     "abs": ca.fabs,
+    "sqrt": lambda value: power(value, 0.5),
     "min": lambda *values: reduce(ca.fmin, values),
     "max": lambda *values: reduce(ca.fmax, values),
     "clamp": lambda value, low, high: ca.fmin(ca.fmax(value, low), high),
@@ -250,7 +257,7 @@ class Process:
             if isinstance(source, dict):
                 purpose = Stream.SIGNAL if self.names[column] in signals else Stream.START
                 random = stream.branch(purpose, column, time // source.get("hold", self.steps + 1))
-                a, b = self.numbers(*source.get("uniform", source.get("normal", ())))
+                a, b = self.numbers(*(source.get("uniform") or source["normal"]))
                 value = (b - a) * random.uniform() if "uniform" in source else b * random.normal()
                 row[column] = np.clip(
                     a + value, *self.numbers(*source.get("within", (-1e99, 1e99)))
