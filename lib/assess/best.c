@@ -68,7 +68,9 @@ phorl_status phorl_find_best(const phorl_plant *process, const phorl_options *op
     phorl_gradient_settings settings = {
         .stage = "finding the best attainable",
         .updates = process->evaluate.best_steps,
-        .batch = PHORL_TILE, /* for the same work, more updates gain more than larger ones */
+        /* For the same work, more updates gain more than larger ones. But a limit's price follows
+         * a rate of rare violations, which one tile measures too roughly. */
+        .batch = (process->limit_count > 0 ? 2 : 1) * PHORL_TILE,
         .horizon = horizon,
         .learning = horizon < process->process->steps ? horizon - horizon / 3 : horizon,
         .rate = process->policy.rate,
