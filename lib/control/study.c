@@ -10,12 +10,16 @@ enum { TILES = 8, TIMES = 16, SAMPLES = TILES * TIMES * PHORL_TILE };
 /* A halt lasts for ever, discounted at 0.99 a step. */
 static const double HALTED_STEPS = 100;
 
+/* A trip or a limit begins to count within this share of the spread of its excess. */
+static const double EDGE = 0.15;
+
 typedef struct study {
     phorl_rollout *rollout;
     phorl_policy *policy;
     phorl_tally *columns; /* [width] */
     phorl_tally *task;    /* [task outputs] */
     phorl_examples moves; /* the features, then each action's drive */
+    phorl_tally whole;    /* the rewards of batches from their beginnings, as rollouts count them */
 } study;
 
 static void tally_step(study *s, int time, const int *steps)
@@ -57,13 +61,18 @@ static void note_moves(study *s, int time, const int *steps)
 /* Any step may be the one that earns a batch's final reward, so none is passed over. */
 static void tally_batch(study *s, int time, const int *steps)
 {
+    const phorl_track *truth = &s->rollout->scene.truth;
+    const double *begun = phorl_track_at(truth, 0, s->policy->plant->elapsed);
     int left[PHORL_TILE];
     memcpy(left, steps, sizeof left);
-    for (int t = 0; time == 0 && t < s->rollout->scene.truth.length; t++) {
+    for (int t = 0; time == 0 && t < truth->length; t++) {
         tally_step(s, t, left);
-        const double *ends = phorl_rollout_task(s->rollout, t)[PHORL_TASK_END];
-        for (int lane = 0; lane < PHORL_TILE; lane++)
-            left[lane] = ends[lane] > 0 ? 0 : left[lane];
+        const double *const *task = phorl_rollout_task(s->rollout, t);
+        for (int lane = 0; lane < PHORL_TILE; lane++) {
+            if (begun[lane] == 0)
+                phorl_tally_add(&s->whole, t < left[lane] ? task[PHORL_TASK_REWARD][lane] : 0);
+            left[lane] = task[PHORL_TASK_END][lane] > 0 ? 0 : left[lane];
+        }
     }
 }
 
@@ -79,20 +88,12 @@ static void watch(study *s, uint64_t seed, void (*observe)(study *, int, const i
     }
 }
 
-static double spread_of(const phorl_tally *tally)
-{
-    double spread = phorl_tally_sd(tally);
-    return spread > 1e-12 * fabs(tally->mean) ? spread
-           : tally->mean != 0                 ? fabs(tally->mean) / 100
-                                              : 1;
-}
-
 static void scale_roughly(const study *s)
 {
     const phorl_features *features = &s->policy->features;
     for (phorl_feature *f = features->at; f < features->at + features->count; f++) {
         f->centre = f->minus_column < 0 ? s->columns[f->column].mean : 0;
-        f->gain = 1 / spread_of(&s->columns[f->column]);
+        f->gain = 1 / phorl_tally_spread(&s->columns[f->column]);
     }
 }
 
@@ -145,17 +146,19 @@ static void set_objective(const study *s, phorl_objective *objective)
 {
     const phorl_plant *plant = s->policy->plant;
     const phorl_tally *reward = &s->task[PHORL_TASK_REWARD];
-    objective->reward_spread = spread_of(reward);
+    objective->reward_spread = phorl_tally_spread(reward);
     /* A finished batch earns 0 a step, which a halt must not beat. */
     double worst = plant->batch.steps > 0 ? fmin(reward->low, 0) : reward->low;
     objective->halting_reward = worst - objective->reward_spread;
-    objective->prices[PHORL_TASK_STOP] =
+    objective->stop_price =
         HALTED_STEPS * (reward->mean - objective->halting_reward) / objective->reward_spread;
     objective->adjoint_bound = INFINITY;
-    for (int k = PHORL_TASK_STOP; k < plant->task.output_count; k++)
-        objective->widths[k] = 0.15 * spread_of(&s->task[k]);
+    objective->stop_edge = EDGE * phorl_tally_spread(&s->task[PHORL_TASK_STOP]);
+    for (int limit = 0; limit < plant->limit_count; limit++)
+        objective->tariffs[limit].edge =
+            EDGE * phorl_tally_spread(&s->task[PHORL_TASK_LIMITS + limit]);
     PHORL_FOR_SPAN (state, plant->states) {
-        double reach = 1e4 * spread_of(&s->columns[state]);
+        double reach = 1e4 * phorl_tally_spread(&s->columns[state]);
         objective->bounds[2 * state] = s->columns[state].mean - reach;
         objective->bounds[2 * state + 1] = s->columns[state].mean + reach;
     }
@@ -167,13 +170,9 @@ phorl_status phorl_study_operator(phorl_rollout *rollout, uint64_t seed, phorl_p
 {
     const phorl_plant *plant = policy->plant;
     int outputs = plant->task.output_count, width = policy->features.count + plant->actions.count;
-    study s = {rollout,
-               policy,
-               PHORL_NEW(arena, phorl_tally, plant->width),
+    study s = {rollout, policy, PHORL_NEW(arena, phorl_tally, plant->width),
                PHORL_NEW(arena, phorl_tally, outputs),
-               {0, width, PHORL_NEW_GRID(arena, float, SAMPLES, width)}};
-    objective->widths = PHORL_NEW(arena, double, outputs);
-    objective->prices = PHORL_NEW(arena, double, outputs);
+               .moves = {0, width, PHORL_NEW_GRID(arena, float, SAMPLES, width)}};
     objective->bounds = PHORL_NEW(arena, double, 2 * plant->states.count);
     PHORL_CHECK_MEMORY(arena, error);
     watch(&s, seed, plant->batch.steps > 0 ? tally_batch : tally_step);
@@ -184,7 +183,7 @@ phorl_status phorl_study_operator(phorl_rollout *rollout, uint64_t seed, phorl_p
                                 : k == PHORL_TASK_STOP ? "the stop condition"
                                                        : plant->limit_names[k - PHORL_TASK_LIMITS]);
     set_objective(&s, objective);
-    *reward = s.task[PHORL_TASK_REWARD].mean;
+    *reward = s.whole.count > 0 ? s.whole.mean : s.task[PHORL_TASK_REWARD].mean;
     scale_roughly(&s);
     watch(&s, seed, note_moves);
     scale_finely(&s);

@@ -37,6 +37,7 @@ typedef struct phorl_reader {
     phorl_expr *rates;      /* [states] at the state that is being advanced */
     int table_rows;
     bool in_law;
+    const phorl_expr *limit_excesses; /* [limits] */
 } phorl_reader;
 
 /* How far a search through dependencies has come; to meet an entered one again is a cycle. */
@@ -79,6 +80,7 @@ const char *phorl_place_of(phorl_reader *reader, const phorl_item *item);
 phorl_status phorl_read_variables(phorl_reader *reader);
 phorl_status phorl_read_equations(phorl_reader *reader);
 phorl_status phorl_read_laws(phorl_reader *reader);
+phorl_status phorl_read_shaping(phorl_reader *reader);
 phorl_status phorl_read_process(phorl_reader *reader);
 
 /* read_batch.c: completes the task's outputs, given its reward and its stop. */
@@ -86,6 +88,10 @@ phorl_status phorl_read_batch(phorl_reader *reader, phorl_expr *task);
 
 /* rosenbrock.c */
 phorl_status phorl_compile_implicit(phorl_reader *reader);
+
+/* plant.c */
+phorl_status phorl_read_setting(phorl_reader *reader, const phorl_item *entry,
+                                const phorl_setting *table, void *settings);
 
 /* read_laws.c */
 phorl_status phorl_resolve_slope(phorl_reader *reader, const phorl_mention *mention,
