@@ -28,11 +28,15 @@ static phorl_tally logged_rewards(const phorl_model *model, const phorl_log *log
 phorl_case phorl_case_create(const phorl_model *model, const phorl_log *log, phorl_arena *arena)
 {
     phorl_tally rewards = logged_rewards(model, log, arena);
-    phorl_case hearing = {log,
-                          phorl_cut_runs(log, log->segments, log->segment_count, 0, LONGEST_WINDOW,
-                                         MOST_STEPS, arena),
-                          .parts = 1, .halting_reward = rewards.low - phorl_tally_sd(&rewards),
-                          .worst_reward = rewards.low - 10 * (rewards.high - rewards.low)};
+    phorl_case hearing = {
+        log,
+        phorl_cut_runs(log, log->segments, log->segment_count, 0,
+                       (size_t)PHORL_MAX(LONGEST_WINDOW, model->plant->batch.steps), MOST_STEPS,
+                       arena),
+        .length = model->plant->batch.steps,
+        .parts = 1,
+        .halting_reward = rewards.low - phorl_tally_sd(&rewards),
+        .worst_reward = rewards.low - 10 * (rewards.high - rewards.low)};
     for (size_t i = 0; i < hearing.windows.count; i++)
         hearing.length = PHORL_MAX(hearing.length, (int)hearing.windows.at[i].rows - 1);
     while (hearing.windows.count > 0 &&
@@ -81,29 +85,55 @@ static void start_from_log(const phorl_replayer *r)
     memcpy(r->replayed.values, r->logged.values, phorl_track_size(&r->logged) * sizeof(double));
 }
 
-void phorl_replayer_load(phorl_replayer *r, size_t tile)
+static const double *const *task_at(phorl_replayer *r, const phorl_track *track, int time)
+{
+    return phorl_evaluate(&phorl_viewpoint_of(&r->forecaster, r->member)->stepper.evaluator,
+                          &r->task, phorl_track_at(track, time, 0),
+                          phorl_track_at(track, time + 1, 0));
+}
+
+static void load_lane(phorl_replayer *r, int lane)
+{
+    const phorl_case *hearing = r->hearing;
+    const phorl_plant *plant = r->forecaster.model->plant;
+    size_t index = r->tile * PHORL_TILE + (size_t)lane;
+    phorl_segment window = hearing->windows.at[PHORL_MIN(index, hearing->windows.count - 1)];
+    phorl_track_load(&r->logged, lane, hearing->log, phorl_piece_start(hearing->log, window),
+                     hearing->length);
+    r->steps[lane] = r->reach[lane] = index < hearing->windows.count ? (int)window.rows - 1 : 0;
+    for (int time = 1; time <= hearing->length; time++)
+        phorl_track_at(&r->logged, time, plant->elapsed)[lane] =
+            phorl_track_at(&r->logged, 0, plant->elapsed)[lane] + time * plant->schema.dt;
+}
+
+/* Spoils the replayed row after `time`. Past a window's end there is no disturbance. */
+static void find_disturbances(phorl_replayer *r, int time)
 {
     const phorl_model *model = r->forecaster.model;
-    const phorl_plant *plant = model->plant;
-    const phorl_case *hearing = r->hearing;
-    r->tile = tile;
-    for (int lane = 0; lane < PHORL_TILE; lane++) {
-        size_t window = PHORL_MIN(tile * PHORL_TILE + (size_t)lane, hearing->windows.count - 1);
-        phorl_track_load(&r->logged, lane, hearing->log,
-                         phorl_piece_start(hearing->log, hearing->windows.at[window]),
-                         hearing->length);
+    phorl_forecaster_propose(&r->forecaster, r->member, phorl_track_at(&r->replayed, time, 0));
+    double *disturbance = disturbances_at(r, time);
+    for (int target = 0; target < model->targets; target++) {
+        int column = phorl_target_column(model->plant, target),
+            then = time + (column != model->plant->reward);
+        const double *logged = phorl_track_at(&r->logged, then, column),
+                     *expected = phorl_track_at(&r->replayed, then, column);
+        for (int lane = 0; lane < PHORL_TILE; lane++)
+            *disturbance++ = time < r->steps[lane] ? logged[lane] - expected[lane] : 0;
     }
+}
+
+void phorl_replayer_load(phorl_replayer *r, size_t tile)
+{
+    r->tile = tile;
+    for (int lane = 0; lane < PHORL_TILE; lane++)
+        load_lane(r, lane);
     start_from_log(r);
-    for (int time = hearing->length - 1; time >= 0;
-         time--) { /* each step spoils the row after it */
-        phorl_forecaster_propose(&r->forecaster, r->member, phorl_track_at(&r->replayed, time, 0));
-        for (int target = 0; target < model->targets; target++) {
-            int column = phorl_target_column(plant, target),
-                then = time + (column != plant->reward);
-            double *lanes = disturbances_at(r, time) + target * PHORL_TILE;
-            phorl_lanes_copy(lanes, phorl_track_at(&r->logged, then, column), 1);
-            phorl_lanes_add_scaled(lanes, phorl_track_at(&r->replayed, then, column), -1);
-        }
+    for (int time = r->hearing->length - 1; time >= 0; time--) {
+        find_disturbances(r, time);
+        const double *ends = task_at(r, &r->logged, time)[PHORL_TASK_END];
+        for (int lane = 0; lane < PHORL_TILE; lane++)
+            if (time + 1 == r->steps[lane] && ends[lane] > 0)
+                r->reach[lane] = r->hearing->length;
     }
 }
 
@@ -168,33 +198,41 @@ static bool score(const phorl_replayer *r, const double *const *task, int time, 
     return true;
 }
 
+typedef enum fate { RUNNING, FINISHED, TRIPPED } fate;
+
+static fate account(const phorl_replayer *r, const double *const *task, int time, int lane,
+                    fate so_far, phorl_record *record)
+{
+    const phorl_case *hearing = r->hearing;
+    size_t part = (size_t)(PHORL_MIN(time, r->steps[lane] - 1) * hearing->parts / r->steps[lane]);
+    size_t unit = (r->tile * PHORL_TILE + (size_t)lane) * (size_t)hearing->parts + part;
+    record->steps[unit] += time < r->steps[lane];
+    if (so_far == RUNNING && !score(r, task, time, lane, record, unit))
+        so_far = TRIPPED;
+    if (so_far == TRIPPED && time < r->steps[lane])
+        record->rewards[unit] += hearing->halting_reward;
+    return so_far == RUNNING && task[PHORL_TASK_END][lane] > 0 ? FINISHED : so_far;
+}
+
 void phorl_replay(phorl_replayer *r, const phorl_driver *driver, phorl_actor *actor,
                   phorl_record *record)
 {
-    const phorl_case *hearing = r->hearing;
-    phorl_viewpoint *view = phorl_viewpoint_of(&r->forecaster, r->member);
+    const float *gate = phorl_viewpoint_of(&r->forecaster, r->member)->gate;
     phorl_random random = phorl_random_stream(r->forecaster.model->seed + (uint64_t)r->member,
                                               "another day", r->tile);
-    bool ended[PHORL_TILE] = {0};
+    fate fates[PHORL_TILE] = {RUNNING};
     memset(r->inside, 0, PHORL_TILE * (size_t)r->forecaster.model->plant->limit_count);
     phorl_noise_start(&r->noise, &random);
     start_from_log(r);
-    for (int time = 0; time < hearing->length; time++) {
+    for (int time = 0; time < r->hearing->length; time++) {
         if (driver->policy)
             step(r, driver, actor, time);
-        const double *const *task = phorl_evaluate(&view->stepper.evaluator, &r->task,
-                                                   phorl_track_at(&r->replayed, time, 0),
-                                                   phorl_track_at(&r->replayed, time + 1, 0));
-        for (int lane = 0; lane < phorl_tile_lanes(hearing->windows.count, r->tile); lane++) {
-            size_t window = r->tile * PHORL_TILE + (size_t)lane,
-                   steps = hearing->windows.at[window].rows - 1;
-            if ((size_t)time >= steps)
+        const double *const *task = task_at(r, &r->replayed, time);
+        for (int lane = 0; lane < PHORL_TILE; lane++) {
+            if (time >= r->reach[lane])
                 continue;
-            size_t unit = window * (size_t)hearing->parts + (size_t)(time * hearing->parts) / steps;
-            record->steps[unit]++;
-            record->unknown += driver->policy && !ended[lane] && view->gate[lane] < 0.9F;
-            ended[lane] = ended[lane] || !score(r, task, time, lane, record, unit);
-            record->rewards[unit] += ended[lane] ? hearing->halting_reward : 0;
+            record->unknown += driver->policy && fates[lane] == RUNNING && gate[lane] < 0.9F;
+            fates[lane] = account(r, task, time, lane, fates[lane], record);
         }
     }
 }

@@ -54,6 +54,8 @@ typedef struct phorl_replayer {
     double *spare;        /* a row */
     bool *inside; /* [PHORL_TILE][limits] whether a lane has kept a limit at any step so far */
     size_t tile;
+    int steps[PHORL_TILE]; /* in each lane's window */
+    int reach[PHORL_TILE]; /* of its replay: further, where a batch may now take longer */
 } phorl_replayer;
 
 /* The caller checks the arena for failure. `depth` is the most history that a driver needs. */
