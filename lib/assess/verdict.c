@@ -16,9 +16,10 @@ typedef struct judgement {
     const phorl_plant *plant;
     phorl_findings found;
     phorl_gain fitted_q;
-    double *effects; /* [actions] */
-    json_t *doubts;  /* sentences */
-    bool blind;      /* the log cannot be trusted on cause and effect, for better or worse */
+    double *effects;        /* [actions] */
+    json_t *doubts;         /* sentences */
+    bool blind;             /* the log cannot be trusted on cause and effect, for better or worse */
+    bool log_breaks_limits; /* so that earning less than it may be the price of keeping them */
 } judgement;
 
 #define DOUBT(j, ...) json_array_append_new((j)->doubts, json_sprintf(__VA_ARGS__))
@@ -71,14 +72,15 @@ static void weigh_checks(const judgement *j)
               fabs(found->misfit.estimate));
 }
 
-static void weigh_limits(const judgement *j)
+static void weigh_limits(judgement *j)
 {
-    for (int limit = 0; limit < j->plant->limit_count; limit++)
-        if (j->found.violations[limit] >
-            fmax(FEW_VIOLATIONS, 3 * j->plant->terms.at[limit].budget) +
-                j->found.unavoidable[limit])
+    for (int limit = 0; limit < j->plant->limit_count; limit++) {
+        double allowed = fmax(FEW_VIOLATIONS, 3 * j->plant->terms.at[limit].budget);
+        j->log_breaks_limits |= j->found.logged_violations[limit] > allowed;
+        if (j->found.violations[limit] > allowed + j->found.unavoidable[limit])
             DOUBT(j, "It is expected to be outside the limit '%s' for %.1f%% of the time.",
                   j->plant->limit_names[limit], 100 * j->found.violations[limit]);
+    }
     if (j->found.trips > j->found.logged_trips + 0.01)
         DOUBT(j,
               "It is expected to trip, or to leave what the model can predict, in %.0f%% of the "
@@ -101,6 +103,7 @@ static void report_evidence(const judgement *j, json_t *report)
                                  gain_json(found->held_out), "gain_by_fitted_q",
                                  gain_json(j->fitted_q), "return_misfit", gain_json(found->misfit));
     json_object_set_new(evidence, "shows_effects", json_boolean(!j->blind));
+    json_object_set_new(evidence, "log_breaks_limits", json_boolean(j->log_breaks_limits));
     phorl_json_set(evidence, "logged_reward", found->logged_reward);
     phorl_json_set(evidence, "unknown", found->unknown);
     phorl_json_set(evidence, "trips", found->trips);
@@ -129,7 +132,8 @@ static phorl_status pronounce(const judgement *j, json_t *report)
 {
     const phorl_findings *found = &j->found;
     bool better = json_array_size(j->doubts) == 0;
-    bool worse = !j->blind && (found->over_log.high < 0 || found->over_clone.high < 0);
+    bool worse = !j->blind && !j->log_breaks_limits &&
+                 (found->over_log.high < 0 || found->over_clone.high < 0);
     if (better) {
         DOUBT(j,
               "It beats the logged operation, with or without its noise, by more than chance and "

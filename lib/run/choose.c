@@ -61,7 +61,8 @@ static const char *objection(const json_t *judgement)
     const json_t *evidence = json_object_get(judgement, "evidence");
     if (json_is_false(json_object_get(evidence, "shows_effects")))
         return "the log and the physics disagree on what the actions do";
-    if (json_number_value(
+    if (json_is_false(json_object_get(evidence, "log_breaks_limits")) &&
+        json_number_value(
             json_object_get(json_object_get(evidence, "gain_over_clone"), "estimate")) < 0)
         return "the learned policy is expected to earn less";
     return NULL;

@@ -3,3 +3,4 @@ suites += {
   'processes': files('processes.c') + plant_test_sources,
   'targets': files('targets.c'),
 }
+suites += {'verdict': files('verdict.c')}

@@ -130,8 +130,23 @@ START_TEST(a_log_for_another_plant_is_refused)
 }
 END_TEST
 
+START_TEST(a_spike_is_passed_over)
+{
+    phorl_plant *plant = plant_from(LINE_VARIABLES, SET(QUICK_MODEL));
+    phorl_log *log = log_from(plant, csv_from(LINE_PROCESS, 600, 1));
+    double clean = number_at(summary_of(fitted(plant, log)), "fit.held_out.x.free_run.model");
+    phorl_log_row(log, 150)[0] += 40;
+    const json_t *summary = summary_of(fitted(plant, log));
+    ASSERT_NEAR(number_at(summary, "fit.held_out.x.free_run.model") / clean, 1, 0.05);
+    ck_assert_ptr_nonnull(
+        strstr(json_string_value(json_array_get(json_at(summary, "fit.notes"), 0)),
+               "1 single-sample spike"));
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    tcase_add_test(tests, a_spike_is_passed_over);
     tcase_add_loop_test(tests, a_mistake_is_named_and_placed, 0, 5);
     tcase_add_loop_test(tests, a_constant_column_is_noted_and_harmless, 0, 3);
     tcase_add_test(tests, a_diverging_fit_fails_or_keeps_its_best_weights);
