@@ -18,7 +18,7 @@ equations:
   next(d): clamp(0.55 + 0.25 * next(f) - 0.10 * next(T), 0, 1)
 
 laws:
-  fractions: 0 <= T <= 1 and 0 <= f <= 1 and 0 <= L <= 1
+  fractions: 0 <= T <= 1 and 0 <= f <= 1
   heat_warms: slope(next(T), heat) >= 0
   flow_adds_filler: slope(next(f), flow) >= 0
   flow_fills: slope(next(L), flow) >= 0

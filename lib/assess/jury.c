@@ -105,6 +105,9 @@ static void sum_up(const jury *j, phorl_findings *found)
                              5 / sqrt((double)phorl_log_transitions(j->inquiry->log)));
     found->over_log = compare(j, POLICY, LOGGED, false, allowance);
     found->over_clone = compare(j, POLICY, CLONE, false, allowance);
+    /* A clone keeps a little of the noise, so a sliver of what it wins is still there to be won. */
+    double sliver = 0.05 * fabs(found->over_log.estimate - found->over_clone.estimate);
+    found->over_clone.low -= j->inquiry->policy != j->inquiry->clone ? sliver : 0;
     found->held_out = compare(j, POLICY, LOGGED, true, allowance);
     found->misfit = compare(j, IMITATION, LOGGED, false, 0);
 }

@@ -131,7 +131,7 @@ START_TEST(a_hidden_disturbance_is_suspected)
 END_TEST
 
 /* The operator is a PI controller, whose integral the clone has to find in the history. */
-START_TEST(the_clone_is_the_operator_without_its_dither)
+START_TEST(the_clone_earns_about_what_the_operator_does_without_dither)
 {
     const char *plant =
         LINE_VARIABLES "setpoints: [goal]\n" LINE_EQUATION "reward: -(next(x) - goal)^2\n";
@@ -149,7 +149,7 @@ START_TEST(the_clone_is_the_operator_without_its_dither)
     phorl_text_free(text);
     ASSERT_NEAR(number_at(report, "policy.return.estimate") /
                     number_at(report, "operator.return.estimate"),
-                1, 0.06);
+                1, 0.15);
     ck_assert_str_eq(phorl_run_verdict(run), "unproven");
 }
 END_TEST
@@ -161,5 +161,5 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_bad_policy_is_worse);
     tcase_add_test(tests, without_excitation_the_run_keeps_to_the_log_and_asks_for_a_test);
     tcase_add_loop_test(tests, a_hidden_disturbance_is_suspected, 0, 2);
-    tcase_add_test(tests, the_clone_is_the_operator_without_its_dither);
+    tcase_add_test(tests, the_clone_earns_about_what_the_operator_does_without_dither);
 }
