@@ -6,7 +6,7 @@
 
 typedef struct truth {
     const phorl_plant *plant;
-    int substeps;
+    phorl_substeps substeps;
 } truth;
 
 static void *open_simulator(const void *source, const phorl_scene *scene, phorl_arena *arena)
@@ -47,10 +47,12 @@ static void adjoint(void *work, int time, const double *actual, const double *we
     phorl_simulator_adjoint(work, time, actual, sums);
 }
 
-phorl_status phorl_find_best(const phorl_plant *process, int substeps, const phorl_options *options,
+phorl_status phorl_find_best(const phorl_plant *process, const phorl_options *options,
                              phorl_policy **best, phorl_error *error)
 {
     enum { LONGEST = 256 };
+    phorl_substeps substeps;
+    PHORL_TRY(phorl_simulator_calibrate_roughly(process, &substeps, error));
     phorl_history history = phorl_policy_history(process, (phorl_history){0});
     PHORL_TRY(phorl_policy_create(process, history, process->policy.hidden, best, error));
     phorl_world world = {process,
@@ -62,11 +64,13 @@ phorl_status phorl_find_best(const phorl_plant *process, int substeps, const pho
                          .start = start,
                          .step = step,
                          .adjoint = adjoint};
-    int horizon = PHORL_MIN(process->process->steps, LONGEST);
+    int horizon = PHORL_MIN(process->process->steps, PHORL_MAX(LONGEST, process->batch.steps));
     phorl_gradient_settings settings = {
         .stage = "finding the best attainable",
         .updates = process->evaluate.best_steps,
-        .batch = process->policy.batch,
+        /* For the same work, more updates gain more than larger ones. But a limit's price follows
+         * a rate of rare violations, which one tile measures too roughly. */
+        .batch = (process->limit_count > 0 ? 2 : 1) * PHORL_TILE,
         .horizon = horizon,
         .learning = horizon < process->process->steps ? horizon - horizon / 3 : horizon,
         .rate = process->policy.rate,

@@ -55,9 +55,9 @@ static void append_tile(collector *c)
         size_t rows = PHORL_MIN(c->lengths[lane], log->rows - c->filled);
         memcpy(phorl_log_row(log, c->filled), staged_row(c, lane, 0),
                rows * (size_t)log->width * sizeof(double));
-        bool tripped = !c->trial.running[lane] && rows == c->lengths[lane];
+        bool terminal = !c->trial.running[lane] && rows == c->lengths[lane];
         log->segments[log->segment_count++] =
-            (phorl_segment){c->filled, rows, c->episodes++, tripped, 0};
+            (phorl_segment){c->filled, rows, c->episodes++, terminal, 0};
         c->filled += rows;
     }
 }
@@ -66,7 +66,7 @@ static phorl_status collect(collector *c, const phorl_options *options, phorl_ar
                             phorl_error *error)
 {
     const phorl_plant *plant = c->plant;
-    int substeps = 0;
+    phorl_substeps substeps;
     PHORL_TRY(phorl_simulator_calibrate(plant, &substeps, error));
     c->trial = phorl_trial_create(plant, substeps, 0, arena);
     c->length = PHORL_MIN((size_t)plant->process->steps + 1, c->log->rows);

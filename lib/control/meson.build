@@ -3,6 +3,7 @@ lib_sources += files(
   'clone.c',
   'controller.c',
   'descent.c',
+  'finish.c',
   'gradient.c',
   'horizon.c',
   'imagination.c',

@@ -130,9 +130,10 @@ static phorl_status report(const phorl_fitting *fitting)
     size_t held = phorl_count_places(fitting->log, split->held, split->held_count, model->depth);
     json_object_update_new(
         model->report,
-        json_pack("{si si s{sisi} s{sIsI}}", "members", model->members, "substeps", model->substeps,
-                  "history", "states", model->history.states, "moves", model->history.moves,
-                  "transitions", "train", (json_int_t)train, "held_out", (json_int_t)held));
+        json_pack("{si si sb s{sisi} s{sIsI}}", "members", model->members, "substeps",
+                  model->substeps.count, "implicit", model->substeps.implicit, "history", "states",
+                  model->history.states, "moves", model->history.moves, "transitions", "train",
+                  (json_int_t)train, "held_out", (json_int_t)held));
     return phorl_score(model, fitting->log, split->held, split->held_count, fitting->options,
                        phorl_json_enter(model->report, "held_out"), fitting->error);
 }
@@ -147,9 +148,13 @@ phorl_status phorl_fit_begin(phorl_fitting *fitting)
     PHORL_TRY(phorl_log_split(fitting->log, plant->model.held_out, model->seed, fitting->arena,
                               &fitting->split, fitting->error));
     PHORL_TRY(check_size(fitting, plant->depth));
+    PHORL_TRY(phorl_mend_spikes(fitting));
     PHORL_TRY(phorl_refresh(fitting));
     note_constants(fitting);
     PHORL_TRY(phorl_calibrate(fitting));
+    if (phorl_log_transitions(fitting->log) > PHORL_SETTLE_CHECKS)
+        PHORL_TRY(phorl_check_physics(model, fitting->log, SIZE_MAX, fitting->options->threads,
+                                      fitting->error));
     PHORL_TRY(fit_linear_path(fitting));
     return phorl_check_laws(fitting);
 }
