@@ -28,7 +28,8 @@ WANDERING = {
     "network": ["parameters.excitation=8", *(f"process.signals.ripple{i}=1" for i in (1, 2, 3))],
     "cstr": ["process.operator.Tc={move: 297.5, dither: 2, hold: 6}"],
     "coating": [
-        f"process.operator.{action}={{move: 0, dither: 0.6, hold: 20}}" for action in ["heat", "flow"]
+        f"process.operator.{action}={{move: 0, dither: 0.6, hold: 20}}"
+        for action in ["heat", "flow"]
     ],
 }
 NARROW = {
@@ -94,7 +95,9 @@ def far_from_the_data(study: Study) -> list[float]:
 def network(folder: Path, seeds: range) -> None:
     checks = ["Worst imbalance", "Lowest level (m)", "Right slopes", "Error inside"]
     print_header("Sensor noise", "Network", *checks)
-    for millimetres, (title, settings) in product([0.3, 3], {"no laws": NO_LAWS, "laws": []}.items()):
+    for millimetres, (title, settings) in product(
+        [0.3, 3], {"no laws": NO_LAWS, "laws": []}.items()
+    ):
         found, noise = [], [f"parameters.sensor={millimetres / 1000}"]
         for seed in seeds:
             study = Study("network", folder, seed).logs(2000, noise, noise)
@@ -132,7 +135,9 @@ def slopes(folder: Path, seeds: range) -> None:
 
 
 def outside(folder: Path, seeds: range) -> None:
-    print_header("Plant", "Rows", "Physics alone", "Black box", "Hybrid", "With laws", "Of black box")
+    print_header(
+        "Plant", "Rows", "Physics alone", "Black box", "Hybrid", "With laws", "Of black box"
+    )
     for name in PLANTS:
         wandering = [*WANDERING[name], "process.noise={}"]
         for rows in [250, 1000, 4000, 16000]:

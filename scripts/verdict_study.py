@@ -44,7 +44,9 @@ def ordinary(job: Job) -> None:
 def wrong_physics(job: Job) -> None:
     """An action's effect is half, a fifth or the reverse of what it should be, with no laws."""
     factor = [0.5, -1, 0.2][job.seed % 3]
-    job.replace_action(job.plant, lambda name, middle, _: f"{middle} + {factor} * ({name} - {middle})")
+    job.replace_action(
+        job.plant, lambda name, middle, _: f"{middle} + {factor} * ({name} - {middle})"
+    )
     job.plant.pop("laws", None)
 
 
@@ -101,11 +103,15 @@ class Result:
 
 
 def attempt(case: Callable[[Job], None], name: str, seed: int, variety: int) -> Result:
-    files = [yaml.safe_load((folder / f"{name}.yaml").read_text()) for folder in (CONFIGS, PROCESSES)]
+    files = [
+        yaml.safe_load((folder / f"{name}.yaml").read_text()) for folder in (CONFIGS, PROCESSES)
+    ]
     job = Job(files[0], files[1], seed, variety)
     case(job)
     with scratch() as folder:
-        plant, process, log, run = (folder / n for n in ["plant.yaml", "true.yaml", "log.csv", "run"])
+        plant, process, log, run = (
+            folder / n for n in ["plant.yaml", "true.yaml", "log.csv", "run"]
+        )
         plant.write_text(yaml.safe_dump(job.plant, sort_keys=False))
         process.write_text(yaml.safe_dump(job.process, sort_keys=False))
         options = ["--seed", seed, "--threads=1", "--json"]
@@ -125,7 +131,10 @@ def report(case: str, results: list[Result]) -> None:
     gainers = [result for result in results if result.true["gain"]["low"] > 0]
     print_row(
         case.replace("_", " "),
-        *(sum(result.verdict(word) for result in results) for word in ["better", "unproven", "worse"]),
+        *(
+            sum(result.verdict(word) for result in results)
+            for word in ["better", "unproven", "worse"]
+        ),
         sum(result.worse_than("gain_over_logged") for result in better),
         sum(result.worse_than("gain") for result in better),
         share(gainers, lambda result: result.verdict("better")),
@@ -156,7 +165,9 @@ def main() -> None:
         report(name, results)
         if options.details:
             with options.details.open("a") as file:
-                yaml.safe_dump_all([{"case": name} | vars(r) for r in results], file, explicit_start=True)
+                yaml.safe_dump_all(
+                    [{"case": name} | vars(r) for r in results], file, explicit_start=True
+                )
 
 
 if __name__ == "__main__":

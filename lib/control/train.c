@@ -84,7 +84,7 @@ static phorl_status plan(const phorl_imagination *imagination, phorl_recipe reci
     }
     *settings = (phorl_gradient_settings){
         .stage = "training the controller",
-        .updates = recipe.steps == PHORL_AUTO ? (int)phorl_clamp(12000.0 / horizon, 100, 200)
+        .updates = recipe.steps == PHORL_AUTO ? (int)phorl_clamp(20000.0 / horizon, 300, 500)
                                               : recipe.steps,
         .batch = given->batch,
         .horizon = horizon,

@@ -14,10 +14,10 @@ static const char *const advice[2][3] = {
      "--algo morel. Mend the equations, and state what you are sure of as laws.",
      "The physics can carry the hybrid model past the log, but is untested there. Start with "
      "--algo morel."},
-    {"The log is enough for a black-box model. Use the default, --algo mopo.",
-     "The log is enough for the residual to make up for the physics. Use the default, --algo mopo, "
+    {"The log is enough for a black-box model. Use the default, MOPO.",
+     "The log is enough for the residual to make up for the physics. Use the default, MOPO, "
      "and state what you are sure of as laws.",
-     "The physics and the log support each other. Use the default, --algo mopo."}};
+     "The physics and the log support each other. Use the default, MOPO."}};
 
 static double number(const json_t *object, const char *key)
 {
