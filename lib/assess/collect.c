@@ -20,11 +20,12 @@ static double *staged_row(const collector *c, int lane, size_t row)
 
 static void stage(collector *c, int time, int lane, double reward)
 {
-    double *row = staged_row(c, lane, (size_t)(c->trial.time + time));
+    int step = c->trial.time + time;
+    double *row = staged_row(c, lane, (size_t)step);
     for (int column = 0; column < c->plant->width; column++)
         row[column] =
             c->log->present[column] ? phorl_track_at(&c->trial.seen, time, column)[lane] : 0;
-    row[c->plant->elapsed] = (c->trial.time + time) * c->plant->schema.dt;
+    row[c->plant->elapsed] = step * c->plant->schema.dt;
     row[c->plant->reward] = reward;
 }
 

@@ -38,14 +38,14 @@ typedef struct phorl_findings {
 phorl_status phorl_hear_jury(const phorl_inquiry *inquiry, phorl_findings *findings);
 
 /* fitted_q.c: the gain over the log with no model at all; NaN if the plant is too large for it. */
-phorl_status phorl_fitted_q_gain(const phorl_inquiry *inquiry, phorl_gain *gain);
+phorl_status phorl_fitted_q_gain(const phorl_inquiry *q, phorl_gain *gain);
 
 /* effects.c: each action's lasting effect in the model, as a multiple of that in the physics; NaN
  * where the physics has none. */
-phorl_status phorl_compare_effects(const phorl_inquiry *inquiry, double *ratios);
+phorl_status phorl_compare_effects(const phorl_inquiry *q, double *ratios);
 
 /* plant_test.c: a header and rows of moves that would excite the plant within its limits. */
-phorl_status phorl_design_plant_test(const phorl_inquiry *inquiry, size_t rows, json_t *table);
+phorl_status phorl_design_plant_test(const phorl_inquiry *q, size_t rows, json_t *table);
 
 /* verdict.c */
 phorl_status phorl_judge(phorl_inquiry inquiry, json_t *report);

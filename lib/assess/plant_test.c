@@ -67,8 +67,11 @@ static bool find_swing(designer *d, bool open_loop)
     double allowed = harm(d, &(phorl_driver){0}), share = 0.15;
     for (int attempt = 0; attempt < ATTEMPTS; attempt++, share /= 2) {
         draw_offsets(d, share);
-        if (harm(d, &(phorl_driver){d->inquiry->clone, false, d->offsets, d->rows, open_loop}) <=
-            allowed)
+        phorl_driver test = {.policy = d->inquiry->clone,
+                             .holds_usual = open_loop,
+                             .schedule = d->offsets,
+                             .schedule_rows = d->rows};
+        if (harm(d, &test) <= allowed)
             return true;
     }
     return false;

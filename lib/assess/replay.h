@@ -28,10 +28,10 @@ typedef struct phorl_driver {
     /* Adds the logged moves' departures from the policy's, and meets other disturbances than the
      * logged ones: for a clone, that is the logged operation on another day. */
     bool imitates;
+    bool holds_usual; /* in place of the policy's moves */
     /* Offsets [schedule_rows][actions] to add to the moves, over and over. */
     const double *schedule;
     size_t schedule_rows;
-    bool holds_usual; /* in place of the policy's moves */
 } phorl_driver;
 
 /* Sums over one juror's replays. */

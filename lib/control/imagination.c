@@ -148,6 +148,7 @@ static void start(void *work, phorl_draw draw, phorl_scene *scene)
     phorl_noise_start(&d->noise, &d->random);
 }
 
+/* NOLINTNEXTLINE(readability-non-const-parameter): phorl_world fixes the signature */
 static void step(void *work, int time, double *truth, double *seen)
 {
     (void)time, (void)seen;

@@ -316,10 +316,10 @@ phorl_status phorl_train_corrector(const phorl_fitting *fitting)
     if (!any)
         return PHORL_OK;
     PHORL_TRY(phorl_report_progress(fitting->options, "training for the laws", 0, fitting->error));
-    course c = {
-        .points = {model, fitting->log, fitting->profiles,
-                   phorl_list_places(fitting->log, fitting->split.train, fitting->split.train_count,
-                                     model->depth, 16384, fitting->arena)}};
+    phorl_places places =
+        phorl_list_places(fitting->log, fitting->split.train, fitting->split.train_count,
+                          model->depth, 16384, fitting->arena);
+    course c = {.points = {model, fitting->log, fitting->profiles, .places = places}};
     for (int member = 0; member < model->members; member++)
         c.verdicts[member].parts = PHORL_NEW(fitting->arena, phorl_dual_summary, laws->part_count);
     PHORL_CHECK_MEMORY(fitting->arena, fitting->error);

@@ -123,7 +123,8 @@ void phorl_report_archive(json_t **report, phorl_archive *archive)
         json_decref(*report);
         *report = loaded;
     }
-    if (!json_is_object(phorl_archive_saving(archive) ? *report : loaded) || !saved)
+    const json_t *archived = phorl_archive_saving(archive) ? *report : loaded;
+    if (!json_is_object(archived) || !saved)
         phorl_archive_reject(archive, "report");
     free(saved);
     phorl_arena_free(&scratch);

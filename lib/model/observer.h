@@ -37,7 +37,8 @@ void phorl_observer_follow(phorl_observer *observer, const phorl_log *log,
                            const phorl_window *windows, int lanes, double *surprises,
                            phorl_log *completed);
 
-/* The runtime's estimator: `now` is the last row of a history at least plant->depth + 1 deep. */
-void phorl_observer_estimate(void *observer, double *now, bool first);
+/* The runtime's estimator, with an observer as its context. `now` is the last row of a history at
+ * least plant->depth + 1 deep. */
+void phorl_observer_estimate(void *context, double *now, bool first);
 
 #endif

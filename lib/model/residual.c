@@ -137,11 +137,11 @@ static double held_loss(const school *s, int member, const desk *d)
     const phorl_examples *held = &s->pupils[member].lesson.held;
     size_t count = PHORL_MIN(held->count, (size_t)MAX_HELD_ROWS);
     double loss = 0;
-    for (size_t tile = 0; tile < phorl_tile_count(count); tile++) {
+    for (size_t first = 0; first < count; first += PHORL_TILE) {
         uint32_t rows[PHORL_TILE] = {0};
-        int lanes = phorl_tile_lanes(count, tile);
+        int lanes = phorl_tile_lanes(count, first / PHORL_TILE);
         for (int lane = 0; lane < lanes; lane++)
-            rows[lane] = (uint32_t)((tile * PHORL_TILE + (size_t)lane) * held->count / count);
+            rows[lane] = (uint32_t)((first + (size_t)lane) * held->count / count);
         loss += examine(s, member, d, rows, lanes);
     }
     return loss / ((double)count * s->model->targets);

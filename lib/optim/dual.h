@@ -38,10 +38,10 @@ typedef struct phorl_constraint {
     size_t points;
     double scale;     /* a typical size of the residual; 0: measured */
     double tolerance; /* the violation, in the residual's units, that counts as met */
-    phorl_dual_method method;
     /* The first, or the fixed, weight on the scaled residual; 0: default. For a lone point under
      * Adam, the size from which its scaled multiplier starts to grow. */
     double penalty;
+    phorl_dual_method method;
     int dimensions;
     const float *coordinates; /* [points][dimensions], scaled; for multiplier networks only */
 } phorl_constraint;
