@@ -6,6 +6,8 @@
 #include "control/gradient.h"
 #include "control/imagination.h"
 
+enum { UPDATES = 300 };
+
 /* A small price on moves keeps an action that the reward ignores from chattering. */
 static const double SMOOTHING = 0.002;
 
@@ -84,8 +86,7 @@ static phorl_status plan(const phorl_imagination *imagination, phorl_recipe reci
     }
     *settings = (phorl_gradient_settings){
         .stage = "training the controller",
-        .updates = recipe.steps == PHORL_AUTO ? (int)phorl_clamp(20000.0 / horizon, 300, 500)
-                                              : recipe.steps,
+        .updates = recipe.steps == PHORL_AUTO ? UPDATES : recipe.steps,
         .batch = given->batch,
         .horizon = horizon,
         .learning = horizon == whole ? horizon : horizon - horizon / 3,

@@ -47,7 +47,7 @@ const phorl_setting phorl_policy_setting_table[] = {
      .choices = phorl_algorithm_names},
     {POLICY(hidden, WIDTHS), "64,64", "widths of the policy's hidden layers", .low = 1,
      .high = 2048},
-    {POLICY(batch, INTEGER), "64", "rollouts in one update", .low = 1, .high = 16384},
+    {POLICY(batch, INTEGER), "128", "rollouts in one update", .low = 1, .high = 16384},
     {POLICY(steps, INTEGER), "auto", "an exact count of updates, with no early stop", .low = 0,
      .high = 1e7},
     {POLICY(horizon, INTEGER), "auto", "samples in a rollout", .low = 2, .high = 5000},
