@@ -59,11 +59,14 @@ static double violation_rate(const trainer *t, int tiles, int limit)
     return violations / fmax(steps, 1);
 }
 
-static void price_limits(trainer *t)
+/* Once the pace has fallen low, the policy no longer answers a price in time. */
+static void price_limits(trainer *t, double pace)
 {
     for (int limit = 0; limit < t->policy->plant->limit_count; limit++)
-        if (t->prices[limit].tariff)
+        if (t->prices[limit].tariff && pace > 0.05)
             phorl_price_update(&t->prices[limit], violation_rate(t, t->tiles, limit));
+        else if (t->prices[limit].tariff)
+            phorl_price_settle(&t->prices[limit]);
 }
 
 /* The bound follows the adjoints' mean size down at once, but up only slowly. */
@@ -87,8 +90,7 @@ static void update(trainer *t)
     phorl_descent_step(&t->descent, t->gradients[0], t->settings->rate, pace);
     t->halted += 0.1 * (t->outcomes->halted / (PHORL_TILE * t->settings->horizon) - t->halted);
     bound_adjoints(t);
-    if (pace > 0.05) /* below that, the policy no longer answers a price */
-        price_limits(t);
+    price_limits(t, pace);
     t->update++;
 }
 

@@ -18,7 +18,7 @@ phorl_price phorl_price_create(const phorl_term *limit, phorl_tariff *tariff, do
     settings.largest_multiplier = HIGHEST_PRICE;
     phorl_price price = {limit, tariff, phorl_dual_create(arena, &budget, 1, &settings, 0),
                          .unit = reward_spread / tariff->edge};
-    tariff->weight = FIRST_PRICE * price.unit;
+    tariff->weight = price.mean = FIRST_PRICE * price.unit;
     return price;
 }
 
@@ -29,8 +29,14 @@ void phorl_price_update(phorl_price *price, double share)
     phorl_dual_ascend(price->dual, 0, 0, 1, &excess);
     phorl_dual_slopes(price->dual, 0, 0, 1, &excess, &slope);
     price->tariff->weight = price->unit * (slope + FIRST_PRICE * pow(0.95, price->updates++));
+    price->mean += 0.05 * (price->tariff->weight - price->mean);
     price->active = phorl_dual_summarise(price->dual, 0).mean_multiplier > 0;
     price->infeasible = phorl_dual_review(price->dual).state == PHORL_DUAL_INFEASIBLE;
+}
+
+void phorl_price_settle(const phorl_price *price)
+{
+    price->tariff->weight = price->mean;
 }
 
 void phorl_price_report(const phorl_price *price, double share, json_t *report)

@@ -11,6 +11,7 @@ typedef struct phorl_price {
     phorl_tariff *tariff;
     phorl_dual *dual;
     double unit; /* the weight at which a step outside by the edge costs the reward's spread */
+    double mean; /* of the recent weights */
     int updates;
     bool active, infeasible;
 } phorl_price;
@@ -21,6 +22,9 @@ phorl_price phorl_price_create(const phorl_term *limit, phorl_tariff *tariff, do
 
 /* Follows an update of the policy, whose rollouts were outside for this share of their steps. */
 void phorl_price_update(phorl_price *price, double share);
+
+/* Ends the updates. The weight swings from one to the next, so it is left at its recent mean. */
+void phorl_price_settle(const phorl_price *price);
 
 /* Adds to report.shaping.LIMIT, with a note if the final `share` is far over the budget. */
 void phorl_price_report(const phorl_price *price, double share, json_t *report);

@@ -22,6 +22,8 @@ typedef struct pruner {
     phorl_forecast_request steps, runs;
     double *one_step; /* [CUTS][measured] */
     double *free_run; /* [measured] */
+    cut *cuts;        /* [measured] the ones to apply */
+    double *scores;   /* [CUTS + 1][measured] with each depth of cut, then with a mixture */
 } pruner;
 
 /* The members keep their differences in the linear map, and with them their doubt. */
@@ -58,26 +60,56 @@ static cut affordable(const pruner *p, int target, cut most)
     return most;
 }
 
-static void apply(const pruner *p, cut most, bool regardless)
+static void apply(const pruner *p)
 {
     memcpy(p->model->weights, p->whole,
            (size_t)p->model->members * p->model->member_size * sizeof(float));
     for (int target = 0; target < p->measured; target++)
-        cut_target(p->model, target, regardless ? most : affordable(p, target, most));
+        cut_target(p->model, target, p->cuts[target]);
 }
 
-/* The sum over the targets of the logarithms of both errors. */
-static phorl_status measure(const pruner *p, cut most, double *score)
+static void plan_cuts(const pruner *p, cut most, bool regardless)
 {
-    apply(p, most, false);
+    for (int target = 0; target < p->measured; target++)
+        p->cuts[target] = regardless ? most : affordable(p, target, most);
+}
+
+/* A target's score is the sum of the logarithms of both its errors. */
+static phorl_status measure(const pruner *p, double *scores, double *total)
+{
+    apply(p);
     PHORL_TRY(phorl_measure_errors(p->model, &p->runs, p->fitting->options, p->free_run,
                                    p->fitting->error));
-    *score = 0;
+    *total = 0;
     for (int target = 0; target < p->measured; target++) {
         double floor = 1e-3 * p->model->typical[target];
-        *score += log(fmin(p->free_run[target], 1e300) + floor) +
-                  log(p->one_step[(int)affordable(p, target, most) * p->measured + target] + floor);
+        scores[target] = log(fmin(p->free_run[target], 1e300) + floor) +
+                         log(p->one_step[(int)p->cuts[target] * p->measured + target] + floor);
+        *total += scores[target];
     }
+    return PHORL_OK;
+}
+
+/* A cut that wins for one target can take a sound part from another. That one gets it back, if the
+ * whole is no worse for it. */
+static phorl_status spare_losers(const pruner *p, cut best, double best_total)
+{
+    bool any = false;
+    plan_cuts(p, best, false);
+    for (int target = 0; target < p->measured; target++) {
+        const double *scores = p->scores + target;
+        for (cut less = p->cuts[target]; less-- > NOTHING;)
+            if (scores[(int)less * p->measured] < scores[(int)best * p->measured]) {
+                p->cuts[target] = less;
+                any = true;
+                break;
+            }
+    }
+    double total = INFINITY;
+    PHORL_TRY(any ? measure(p, p->scores + CUTS * p->measured, &total) : PHORL_OK);
+    if (!(total <= best_total))
+        plan_cuts(p, best, false);
+    apply(p);
     return PHORL_OK;
 }
 
@@ -100,22 +132,25 @@ phorl_status phorl_prune_residual(const phorl_fitting *fitting)
                 {data, steps.at, steps.count, .horizon = 1},
                 {data, runs.at, runs.count, .horizon = PHORL_FREE_RUN},
                 PHORL_NEW_GRID(arena, double, CUTS, measured),
-                PHORL_NEW(arena, double, measured)};
+                PHORL_NEW(arena, double, measured),
+                PHORL_NEW(arena, cut, measured),
+                PHORL_NEW_GRID(arena, double, CUTS + 1, measured)};
     PHORL_CHECK_MEMORY(fitting->arena, fitting->error);
     for (cut what = NOTHING; what < CUTS; what++) {
-        apply(&p, what, true);
+        plan_cuts(&p, what, true);
+        apply(&p);
         PHORL_TRY(phorl_measure_errors(model, &p.steps, fitting->options,
                                        p.one_step + (int)what * measured, fitting->error));
     }
     cut best = NOTHING;
     double best_score = INFINITY, score = 0;
     for (cut most = NOTHING; most < CUTS; most++) {
-        PHORL_TRY(measure(&p, most, &score));
+        plan_cuts(&p, most, false);
+        PHORL_TRY(measure(&p, p.scores + (int)most * measured, &score));
         if (score < best_score - log(CLEAR_WIN)) {
             best = most;
             best_score = score;
         }
     }
-    apply(&p, best, false);
-    return PHORL_OK;
+    return spare_losers(&p, best, best_score);
 }
