@@ -4,7 +4,7 @@
 
 #include "base/random.h"
 #include "base/statistics.h"
-#include "control/shaping.h"
+#include "control/shaping_price.h"
 
 #define LIMITED LINE_PLANT "limits: {top: x <= 0.3}\n"
 #define BALANCE "next(x) == 0.8 * x + 0.5 * u"
@@ -227,6 +227,23 @@ START_TEST(a_price_meets_its_budget_and_says_what_the_limit_is_worth)
 }
 END_TEST
 
+START_TEST(a_lucky_last_update_does_not_set_the_price)
+{
+    phorl_arena arena = {0};
+    phorl_term limit = {.budget = 0.01};
+    phorl_tariff tariff = {.edge = 1};
+    phorl_price price = phorl_price_create(&limit, &tariff, 1, &arena);
+    /* This policy meets the budget at a weight of 2. */
+    for (int update = 0; update < 200; update++)
+        phorl_price_update(&price, 0.02 / tariff.weight * (update % 2 ? 1.3 : 0.7));
+    phorl_price_update(&price, 0);
+    ck_assert_double_lt(tariff.weight, 1);
+    phorl_price_settle(&price);
+    ASSERT_NEAR(tariff.weight, 2, 0.4);
+    phorl_arena_free(&arena);
+}
+END_TEST
+
 START_TEST(a_limit_that_cannot_be_kept_is_named)
 {
     const json_t *train = training(GREEDY "limits: {high: x >= 50}\n", "policy.batch=64");
@@ -304,6 +321,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, the_adjoint_matches_finite_differences);
     tcase_add_test(tests, a_fixed_weight_keeps_a_limit_that_is_broken_without_it);
     tcase_add_test(tests, a_price_meets_its_budget_and_says_what_the_limit_is_worth);
+    tcase_add_test(tests, a_lucky_last_update_does_not_set_the_price);
     tcase_add_test(tests, a_limit_that_cannot_be_kept_is_named);
     tcase_add_test(tests, a_callback_follows_a_fit_and_is_bound_again_after_opening);
     tcase_add_test(tests, an_undefined_violation_is_not_written_as_none);
