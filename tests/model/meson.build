@@ -1,4 +1,5 @@
 suites += {
+  'noise': files('noise.c'),
   'forecaster': files('forecaster.c'),
   'fit': files('fit.c'),
   'fit-faults': files('faults.c'),
