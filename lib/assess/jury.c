@@ -24,9 +24,9 @@ static void hear_juror(void *context, size_t juror, int worker)
     (void)worker;
     const jury *j = context;
     const phorl_inquiry *q = j->inquiry;
-    const phorl_driver drivers[DRIVERS] = {[POLICY] = {.policy = q->policy},
-                                           [CLONE] = {.policy = q->clone},
-                                           [IMITATION] = {.policy = q->clone, .imitates = true}};
+    const phorl_conduct drivers[DRIVERS] = {[POLICY] = {.policy = q->policy},
+                                            [CLONE] = {.policy = q->clone},
+                                            [IMITATION] = {.policy = q->clone, .imitates = true}};
     int members = q->model->members;
     phorl_arena arena = {0};
     phorl_replayer replayer =

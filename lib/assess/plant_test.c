@@ -48,7 +48,7 @@ static void draw_offsets(const designer *d, double share)
 }
 
 /* Trips and steps outside the limits. */
-static double harm(designer *d, const phorl_driver *driver)
+static double harm(designer *d, const phorl_conduct *driver)
 {
     const phorl_plant *plant = d->inquiry->model->plant;
     phorl_record record = phorl_record_create(&d->hearing, plant, d->inquiry->arena);
@@ -64,13 +64,13 @@ static double harm(designer *d, const phorl_driver *driver)
 /* Says whether some swing does no more harm than the logged operation. */
 static bool find_swing(designer *d, bool open_loop)
 {
-    double allowed = harm(d, &(phorl_driver){0}), share = 0.15;
+    double allowed = harm(d, &(phorl_conduct){0}), share = 0.15;
     for (int attempt = 0; attempt < ATTEMPTS; attempt++, share /= 2) {
         draw_offsets(d, share);
-        phorl_driver test = {.policy = d->inquiry->clone,
-                             .holds_usual = open_loop,
-                             .schedule = d->offsets,
-                             .schedule_rows = d->rows};
+        phorl_conduct test = {.policy = d->inquiry->clone,
+                              .holds_usual = open_loop,
+                              .schedule = d->offsets,
+                              .schedule_rows = d->rows};
         if (harm(d, &test) <= allowed)
             return true;
     }

@@ -138,7 +138,7 @@ void phorl_replayer_load(phorl_replayer *r, size_t tile)
 }
 
 /* Writes the moves of one step, within their ranges and rates. */
-static void drive(phorl_replayer *r, const phorl_driver *driver, phorl_actor *actor, int time)
+static void drive(phorl_replayer *r, const phorl_conduct *driver, phorl_actor *actor, int time)
 {
     const phorl_plant *plant = r->forecaster.model->plant;
     double *now = phorl_track_at(&r->replayed, time, 0),
@@ -166,7 +166,7 @@ static void drive(phorl_replayer *r, const phorl_driver *driver, phorl_actor *ac
     phorl_lanes_copy(logged, r->spare, plant->width);
 }
 
-static void step(phorl_replayer *r, const phorl_driver *driver, phorl_actor *actor, int time)
+static void step(phorl_replayer *r, const phorl_conduct *driver, phorl_actor *actor, int time)
 {
     double *now = phorl_track_at(&r->replayed, time, 0);
     drive(r, driver, actor, time);
@@ -214,7 +214,7 @@ static fate account(const phorl_replayer *r, const double *const *task, int time
     return so_far == RUNNING && task[PHORL_TASK_END][lane] > 0 ? FINISHED : so_far;
 }
 
-void phorl_replay(phorl_replayer *r, const phorl_driver *driver, phorl_actor *actor,
+void phorl_replay(phorl_replayer *r, const phorl_conduct *driver, phorl_actor *actor,
                   phorl_record *record)
 {
     const float *gate = phorl_viewpoint_of(&r->forecaster, r->member)->gate;

@@ -23,7 +23,7 @@ typedef struct phorl_case {
     double worst_reward;   /* a replay that runs away earns no less than this */
 } phorl_case;
 
-typedef struct phorl_driver {
+typedef struct phorl_conduct {
     const phorl_policy *policy; /* NULL for the logged moves, which leave the log as it is */
     /* Adds the logged moves' departures from the policy's, and meets other disturbances than the
      * logged ones: for a clone, that is the logged operation on another day. */
@@ -32,7 +32,7 @@ typedef struct phorl_driver {
     /* Offsets [schedule_rows][actions] to add to the moves, over and over. */
     const double *schedule;
     size_t schedule_rows;
-} phorl_driver;
+} phorl_conduct;
 
 /* Sums over one juror's replays. */
 typedef struct phorl_record {
@@ -69,7 +69,7 @@ phorl_replayer phorl_replayer_create(const phorl_case *hearing, const phorl_mode
 void phorl_replayer_load(phorl_replayer *replayer, size_t tile);
 
 /* Adds the loaded tile's replay to the record. `actor` is the driver's policy's, if it has one. */
-void phorl_replay(phorl_replayer *replayer, const phorl_driver *driver, phorl_actor *actor,
+void phorl_replay(phorl_replayer *replayer, const phorl_conduct *driver, phorl_actor *actor,
                   phorl_record *record);
 
 #endif
