@@ -11,6 +11,9 @@ static const double WEAKEST_EFFECT = 0.5;
 /* A limit is kept if the steps outside are this few, or within three times its budget. */
 static const double FEW_VIOLATIONS = 0.01;
 
+/* In an episode of this many response times, the beginning is a small part. */
+enum { LASTING = 20 };
+
 typedef struct judgement {
     const phorl_inquiry *inquiry;
     const phorl_plant *plant;
@@ -86,6 +89,20 @@ static void weigh_limits(judgement *j)
               "It is expected to trip, or to leave what the model can predict, in %.0f%% of the "
               "episodes.",
               100 * j->found.trips);
+}
+
+/* One trip can cost more than many episodes gain, and replays begin only as the log's did. */
+static void weigh_beginnings(const judgement *j)
+{
+    const phorl_log *log = j->inquiry->log;
+    size_t beginnings = 0;
+    for (size_t i = 0; i < log->segment_count; i++)
+        beginnings += log->segments[i].start == 0;
+    bool brief = log->rows < beginnings * LASTING * (size_t)j->inquiry->response;
+    if (j->plant->has_stop && beginnings < PHORL_ENOUGH_BEGINNINGS && brief)
+        DOUBT(
+            j,
+            "The plant can trip, and the log has too few episodes to show how the next may begin.");
 }
 
 static json_t *gain_json(phorl_gain gain)
@@ -168,6 +185,7 @@ static phorl_status judge(judgement *j, phorl_inquiry *q, json_t *report)
     weigh_gains(j);
     weigh_checks(j);
     weigh_limits(j);
+    weigh_beginnings(j);
     return pronounce(j, report);
 }
 

@@ -124,27 +124,57 @@ static phorl_place draw_start(dreamer *d, bool held_out, int length)
     return draw_from(d, starts);
 }
 
-static void demonstrate(void *work, phorl_draw draw, phorl_scene *scene, int *steps)
+/* A handful of beginnings does not show how badly the next episode may begin. So one is pushed away
+ * from another, which keeps whatever relations hold between the states. */
+static void widen_beginning(dreamer *d, const phorl_track *track, int lane, phorl_place place)
 {
-    dreamer *d = work;
+    const phorl_imagination *imagination = d->imagination;
+    const phorl_plant *plant = imagination->model->plant;
+    size_t count = imagination->beginnings.count;
+    bool begins = false;
+    for (size_t i = 0; i < count && count < PHORL_ENOUGH_BEGINNINGS; i++)
+        begins |= imagination->beginnings.at[i].row == place.row;
+    if (!begins || count == 1 || plant->batch.steps > 0)
+        return;
+    const double *own = phorl_log_row(imagination->log, place.row);
+    const double *other =
+        phorl_log_row(imagination->log, draw_from(d, imagination->beginnings).row);
+    double push = phorl_random_uniform(&d->random) * (1 - (double)count / PHORL_ENOUGH_BEGINNINGS);
+    PHORL_FOR_SPAN (state, plant->states)
+        for (int time = -track->depth; time <= 0; time++)
+            phorl_track_at(track, time, state)[lane] += push * (own[state] - other[state]);
+}
+
+static void load_lanes(dreamer *d, phorl_draw draw, phorl_scene *scene, phorl_place *places)
+{
     const phorl_imagination *imagination = d->imagination;
     int judge = imagination->model->members - 1;
     d->member = draw.held_out ? judge : (int)(draw.index % (uint64_t)judge);
     d->random = phorl_random_stream(draw.seed, draw.held_out ? "judging" : "rollout", draw.index);
     for (int lane = 0; lane < PHORL_TILE; lane++) {
-        phorl_place place = draw_start(d, draw.held_out, scene->truth.length);
-        phorl_track_load(&scene->truth, lane, imagination->log, place, scene->truth.length);
+        places[lane] = draw_start(d, draw.held_out, scene->truth.length);
+        phorl_track_load(&scene->truth, lane, imagination->log, places[lane], scene->truth.length);
         draw_setpoints(d, scene, lane);
         run_clock(imagination->model->plant, &scene->truth, lane);
-        steps[lane] = (int)PHORL_MIN(place.end - 1 - place.row, (size_t)scene->truth.length);
     }
+}
+
+static void demonstrate(void *work, phorl_draw draw, phorl_scene *scene, int *steps)
+{
+    phorl_place places[PHORL_TILE];
+    load_lanes(work, draw, scene, places);
+    for (int lane = 0; lane < PHORL_TILE; lane++)
+        steps[lane] =
+            (int)PHORL_MIN(places[lane].end - 1 - places[lane].row, (size_t)scene->truth.length);
 }
 
 static void start(void *work, phorl_draw draw, phorl_scene *scene)
 {
-    int steps[PHORL_TILE];
+    phorl_place places[PHORL_TILE];
     dreamer *d = work;
-    demonstrate(d, draw, scene, steps);
+    load_lanes(d, draw, scene, places);
+    for (int lane = 0; lane < PHORL_TILE; lane++)
+        widen_beginning(d, &scene->truth, lane, places[lane]);
     phorl_noise_start(&d->noise, &d->random);
 }
 

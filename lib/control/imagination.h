@@ -7,6 +7,9 @@
 #include "control/world.h"
 #include "model/survey.h"
 
+/* Fewer logged episodes than this do not show the range of their beginnings. */
+enum { PHORL_ENOUGH_BEGINNINGS = 12 };
+
 typedef struct phorl_imagination {
     const phorl_model *model;
     const phorl_log *log;

@@ -56,7 +56,8 @@ static void start_sensors(const phorl_imagination *imagination, phorl_policy *po
 }
 
 /* Feedback learned inside a range still points the right way well outside it, and beats holding
- * still there. A target that was never trained for has no such excuse. */
+ * still there. A target that was never trained for has less excuse, but a log may hold only a few
+ * of those in use. */
 static void add_margins(const phorl_imagination *imagination, phorl_policy *policy)
 {
     const phorl_plant *plant = policy->plant;
@@ -64,7 +65,8 @@ static void add_margins(const phorl_imagination *imagination, phorl_policy *poli
          sensor < policy->sensors + plant->observation_count; sensor++) {
         double width = sensor->high - sensor->low,
                size = imagination->profiles[sensor->column].size;
-        double margin = sensor->column >= plant->setpoints.first ? fmax(width / 4, size / 100)
+        double reach = plant->quantities[sensor->column].has_range ? width / 4 : width;
+        double margin = sensor->column >= plant->setpoints.first ? fmax(reach, size / 100)
                                                                  : 2 * fmax(width, 5 * size);
         sensor->low -= margin;
         sensor->high += margin;

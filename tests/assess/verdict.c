@@ -66,6 +66,19 @@ START_TEST(a_real_gain_is_better_and_its_intervals_hold_the_closed_form)
 END_TEST
 
 /* The operator's gain is the best one, so all that can be won is its dither. */
+START_TEST(a_few_short_episodes_cannot_rule_out_a_trip)
+{
+    const char *process = LINE_PLANT "process:\n  steps: 30\n  start: {x: {uniform: [-1, 1]}}\n"
+                                     "  noise: {x: {process: 0.3}}\n"
+                                     "  operator: {u: {move: '-0.1 * x', dither: 0.4}}\n";
+    const phorl_run *few = run_on(LINE_PLANT "stop: x > 9\n", process, 300, "policy.algo=mopo");
+    ck_assert_str_eq(phorl_run_verdict(few), "unproven");
+    ck_assert(gives_reason(few, "too few episodes"));
+    const phorl_run *many = run_on(LINE_PLANT "stop: x > 9\n", process, 3000, "policy.algo=mopo");
+    ck_assert_str_eq(phorl_run_verdict(many), "better");
+}
+END_TEST
+
 START_TEST(taking_out_the_dither_is_no_achievement)
 {
     const phorl_run *run =
@@ -157,6 +170,7 @@ END_TEST
 void add_tests(TCase *tests)
 {
     tcase_add_test(tests, a_real_gain_is_better_and_its_intervals_hold_the_closed_form);
+    tcase_add_test(tests, a_few_short_episodes_cannot_rule_out_a_trip);
     tcase_add_test(tests, taking_out_the_dither_is_no_achievement);
     tcase_add_test(tests, a_bad_policy_is_worse);
     tcase_add_test(tests, without_excitation_the_run_keeps_to_the_log_and_asks_for_a_test);
