@@ -42,7 +42,7 @@ ALGORITHMS: dict[str, tuple[Any, Mapping[str, float]]] = {
     "cql-bold": (d3rlpy.algos.CQLConfig, CQL | {"conservative_weight": 1}),
 }
 CHECKPOINTS = 4
-SCREENING = 12  # episodes for every checkpoint; the last and the best then meet all of them
+SCREENING = 12  # episodes for every checkpoint; the last and the best then meet `--episodes`
 
 Driver = Callable[[list[Episode]], Iterable[Array]]
 
@@ -181,9 +181,9 @@ def judge(task: Task, policy: Any, reference: Any, count: int) -> dict[str, floa
     """As in phorl, the steps that a trip cuts off earn the worst reward that was met."""
     rewards = simulate(task.process, count, partial(task.drive, policy))
     returns = np.nan_to_num(rewards, nan=min(np.nanmin(rewards), reference["worst"])).sum(1)
-    operator, best = (np.mean(reference[driver][:count]) for driver in ("operator", "best"))
+    operator, best = (np.take(reference[who], range(count)).mean() for who in ("operator", "best"))
     score = (returns.mean() - operator) / (best - operator)
-    return {"score": score, "trips": np.isnan(rewards[:, -1]).mean()}
+    return {"episodes": count, "score": score, "trips": np.isnan(rewards[:, -1]).mean()}
 
 
 def measure(name: str, algorithm: str, seed: int, options: argparse.Namespace) -> Any:
@@ -195,8 +195,7 @@ def measure(name: str, algorithm: str, seed: int, options: argparse.Namespace) -
         for policy, cost in zip(policies, costs, strict=True)
     ]
     chosen = sorted({int(np.argmax([point["score"] for point in curve])), CHECKPOINTS - 1})
-    episodes = len(reference["best"])
-    finals = [costs[i] | judge(task, policies[i], reference, episodes) for i in chosen]
+    finals = [costs[i] | judge(task, policies[i], reference, options.episodes) for i in chosen]
     return {"curve": curve, "last": finals[-1], "best": max(finals, key=itemgetter("score"))}
 
 
@@ -216,9 +215,10 @@ def print_summary(name: str, algorithm: str, results: list[Any]) -> None:
     def middle(checkpoint: str, key: str) -> float:
         return float(median(result[checkpoint][key] for result in results))
 
+    counts = ["updates", "episodes"]
     curves = [[point["score"] for point in result["curve"]] for result in results]
     print_row(
-        *(name, algorithm, len(results), f"{middle('last', 'updates'):.0f}"),
+        *(name, algorithm, len(results), *(f"{middle('last', key):.0f}" for key in counts)),
         *(f"{middle('last', 'score'):.3f}", f"{middle('last', 'cpu_seconds'):.1f}"),
         *(f"{middle('best', 'score'):.3f}", f"{middle('best', 'cpu_seconds'):.1f}"),
         f"{middle('best', 'trips'):.0%}",
@@ -235,6 +235,7 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=1, help="how many; 0 only prints (1)")
     parser.add_argument("--rows", type=int, default=4000, help="in each log (4000)")
     parser.add_argument("--updates", type=int, default=4000, help="in each training (4000)")
+    parser.add_argument("--episodes", type=int, default=128, help="the first of phorl's 128 (128)")
     options = parser.parse_args()
     options.results.mkdir(parents=True, exist_ok=True)
     torch.set_num_threads(1)
@@ -243,8 +244,8 @@ def main() -> None:
         path = options.results / f"{name}.{algorithm}.{seed}.json"
         cached(path, partial(measure, name, algorithm, seed, options))
     print_header(
-        *("Process", "Peer", "Seeds", "Updates", "Last (median)", "CPU s", "Best (median)"),
-        *("CPU s", "Trips (best)", f"Each checkpoint, on {SCREENING} episodes"),
+        *("Process", "Peer", "Seeds", "Updates", "Episodes", "Last (median)", "CPU s"),
+        *("Best (median)", "CPU s", "Trips (best)", f"Each checkpoint, on {SCREENING} episodes"),
     )
     for name, algorithm in product(options.only, options.algos):
         if results := read_results(options.results, name, algorithm):
