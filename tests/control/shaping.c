@@ -4,7 +4,7 @@
 
 #include "base/random.h"
 #include "base/statistics.h"
-#include "control/shaping.h"
+#include "control/shaping_price.h"
 
 #define LIMITED LINE_PLANT "limits: {top: x <= 0.3}\n"
 #define BALANCE "next(x) == 0.8 * x + 0.5 * u"
@@ -24,7 +24,7 @@ static shaped shape(const phorl_plant *plant)
     shaped s = {log_from(plant, csv_from(LINE_PROCESS, ROWS, 1)),
                 .rewards = PHORL_NEW(&test_arena, double, ROWS)};
     char *summary = NULL;
-    ASSERT_OK(phorl_log_shape(plant, s.log, s.rewards, &summary, &test_error));
+    ASSERT_OK(phorl_log_shape(plant, s.log, s.rewards, NULL, &summary, &test_error));
     s.report = json_from(summary);
     phorl_text_free(summary);
     return s;
@@ -106,7 +106,7 @@ START_TEST(a_written_dataset_holds_the_shaped_rewards)
     const phorl_plant *plant = plant_from(LIMITED, NULL);
     shaped s = shape(plant);
     const char *path = scratch_path(_i ? "shaped.csv" : "shaped.h5");
-    ASSERT_OK(phorl_log_write_shaped(plant, s.log, path, NULL, &test_error));
+    ASSERT_OK(phorl_log_write_shaped(plant, s.log, path, NULL, NULL, &test_error));
     const phorl_log *read = log_from(plant_from(LINE_VARIABLES "reward: logged\n", NULL), path);
     ck_assert_uint_eq(read->rows, ROWS);
     for (size_t row = 0; row < ROWS; row++)
@@ -227,6 +227,23 @@ START_TEST(a_price_meets_its_budget_and_says_what_the_limit_is_worth)
 }
 END_TEST
 
+START_TEST(a_lucky_last_update_does_not_set_the_price)
+{
+    phorl_arena arena = {0};
+    phorl_term limit = {.budget = 0.01};
+    phorl_tariff tariff = {.edge = 1};
+    phorl_price price = phorl_price_create(&limit, &tariff, 1, &arena);
+    /* This policy meets the budget at a weight of 2. */
+    for (int update = 0; update < 200; update++)
+        phorl_price_update(&price, 0.02 / tariff.weight * (update % 2 ? 1.3 : 0.7));
+    phorl_price_update(&price, 0);
+    ck_assert_double_lt(tariff.weight, 1);
+    phorl_price_settle(&price);
+    ASSERT_NEAR(tariff.weight, 2, 0.4);
+    phorl_arena_free(&arena);
+}
+END_TEST
+
 START_TEST(a_limit_that_cannot_be_kept_is_named)
 {
     const json_t *train = training(GREEDY "limits: {high: x >= 50}\n", "policy.batch=64");
@@ -258,7 +275,7 @@ START_TEST(an_undefined_violation_is_not_written_as_none)
 {
     const phorl_plant *plant = plant_from(LINE_PLANT "limits: {root: sqrt(x) <= 1}\n", NULL);
     const phorl_log *log = log_from(plant, csv_from(LINE_PROCESS, 200, 1));
-    ASSERT_REFUSED(phorl_log_shape(plant, log, (double[200]){0}, NULL, &test_error),
+    ASSERT_REFUSED(phorl_log_shape(plant, log, (double[200]){0}, NULL, NULL, &test_error),
                    "the limit 'root' is NaN");
 }
 END_TEST
@@ -304,6 +321,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, the_adjoint_matches_finite_differences);
     tcase_add_test(tests, a_fixed_weight_keeps_a_limit_that_is_broken_without_it);
     tcase_add_test(tests, a_price_meets_its_budget_and_says_what_the_limit_is_worth);
+    tcase_add_test(tests, a_lucky_last_update_does_not_set_the_price);
     tcase_add_test(tests, a_limit_that_cannot_be_kept_is_named);
     tcase_add_test(tests, a_callback_follows_a_fit_and_is_bound_again_after_opening);
     tcase_add_test(tests, an_undefined_violation_is_not_written_as_none);
