@@ -67,6 +67,8 @@ static void weigh_checks(const judgement *j)
         return;
     if (found->held_out.high < 0)
         DOUBT(j, "On the held-out episodes it earns less than the logged operation.");
+    if (isnan(j->fitted_q.estimate))
+        DOUBT(j, "The log is too short to check the gain without the model.");
     if (j->fitted_q.high < 0)
         DOUBT(j, "Fitted Q evaluation, which uses no model, finds a loss of %.3g a step.",
               -j->fitted_q.estimate);

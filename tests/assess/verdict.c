@@ -79,6 +79,16 @@ START_TEST(a_few_short_episodes_cannot_rule_out_a_trip)
 }
 END_TEST
 
+START_TEST(a_log_too_short_to_cross_check_proves_nothing)
+{
+    const phorl_run *run =
+        run_on(LINE_PLANT, LINE_PLANT LONG_OPERATION("", "0.3", "-0.1 * x", "0.4"), 100,
+               "policy.algo=mopo");
+    ck_assert_str_eq(phorl_run_verdict(run), "unproven");
+    ck_assert(gives_reason(run, "too short to check"));
+}
+END_TEST
+
 START_TEST(taking_out_the_dither_is_no_achievement)
 {
     const phorl_run *run =
@@ -171,6 +181,7 @@ void add_tests(TCase *tests)
 {
     tcase_add_test(tests, a_real_gain_is_better_and_its_intervals_hold_the_closed_form);
     tcase_add_test(tests, a_few_short_episodes_cannot_rule_out_a_trip);
+    tcase_add_test(tests, a_log_too_short_to_cross_check_proves_nothing);
     tcase_add_test(tests, taking_out_the_dither_is_no_achievement);
     tcase_add_test(tests, a_bad_policy_is_worse);
     tcase_add_test(tests, without_excitation_the_run_keeps_to_the_log_and_asks_for_a_test);
