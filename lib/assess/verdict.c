@@ -14,6 +14,9 @@ static const double FEW_VIOLATIONS = 0.01;
 /* In an episode of this many response times, the beginning is a small part. */
 enum { LASTING = 20 };
 
+/* With this many rows, fitted Q evaluation is missing only if the plant is too large for it. */
+enum { AMPLE_ROWS = 1500 };
+
 typedef struct judgement {
     const phorl_inquiry *inquiry;
     const phorl_plant *plant;
@@ -67,7 +70,7 @@ static void weigh_checks(const judgement *j)
         return;
     if (found->held_out.high < 0)
         DOUBT(j, "On the held-out episodes it earns less than the logged operation.");
-    if (isnan(j->fitted_q.estimate))
+    if (isnan(j->fitted_q.estimate) && j->inquiry->log->rows < AMPLE_ROWS)
         DOUBT(j, "The log is too short to check the gain without the model.");
     if (j->fitted_q.high < 0)
         DOUBT(j, "Fitted Q evaluation, which uses no model, finds a loss of %.3g a step.",
