@@ -12,6 +12,7 @@ struct phorl_archive {
     phorl_arena arena; /* owns the archive itself too */
     phorl_store store;
     phorl_error failure; /* the first */
+    int version;
 };
 
 /* A segment is stored as a row of these. */
@@ -20,6 +21,7 @@ enum { FIRST, ROWS, EPISODE, TERMINAL, START, SEGMENT_FIELDS };
 static phorl_status write_identity(phorl_archive *archive, const char *kind, int version)
 {
     phorl_store *store = &archive->store;
+    archive->version = version;
     if (phorl_store_write_texts(store->file, "kind", &kind, 1) &&
         phorl_store_number(store, store->file, "format_version", H5T_NATIVE_INT, &version))
         return PHORL_OK;
@@ -44,6 +46,7 @@ static phorl_status check_identity(phorl_archive *archive, const char *kind, int
                             "%s has format version %d, and this phorl reads up to %d; "
                             "use a newer phorl",
                             store->path, stored, version);
+    archive->version = stored;
     return PHORL_OK;
 }
 
@@ -126,6 +129,11 @@ bool phorl_archive_failed(const phorl_archive *archive)
 bool phorl_archive_saving(const phorl_archive *archive)
 {
     return archive->store.writing;
+}
+
+int phorl_archive_version(const phorl_archive *archive)
+{
+    return archive->version;
 }
 
 static void reject_because(phorl_archive *archive, const char *what, const char *why)

@@ -31,6 +31,9 @@ phorl_status phorl_archive_close(phorl_archive *archive, phorl_error *error);
 bool phorl_archive_failed(const phorl_archive *archive);
 bool phorl_archive_saving(const phorl_archive *archive);
 
+/* The file's own format version. A field that came later keeps its default in an older file. */
+int phorl_archive_version(const phorl_archive *archive);
+
 /* Records that what was loaded makes no sense; `what` names it. */
 void phorl_archive_reject(phorl_archive *archive, const char *what);
 

@@ -12,7 +12,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { FORMAT_VERSION = 1 };
+enum { FORMAT_VERSION = 2 };
 
 static const char *const file_names[] = {"model.h5",        "policy.h5",     "log.h5",
                                          "plant.yaml",      "summary.json",  "fit_curve.csv",
