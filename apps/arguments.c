@@ -10,6 +10,7 @@
 typedef enum option_id {
     OUTPUT,
     FORCE,
+    RESUME,
     TEST,
     ALGO,
     HORIZON,
@@ -32,10 +33,11 @@ enum { OPERAND = 1, FIRST_ID = 256 };
 
 static const struct {
     const char *name, *value, *help;
-    unsigned needs; /* 0 if every command takes it */
+    unsigned needs; /* any one of these; 0 if every command takes it */
 } options[OPTION_COUNT] = {
     [OUTPUT] = {"output", "PATH", "where to write (also -o)", TAKES_OUTPUT},
-    [FORCE] = {"force", NULL, "replace what is there", TAKES_OUTPUT},
+    [FORCE] = {"force", NULL, "replace what is there", TAKES_OUTPUT | TAKES_RESUME},
+    [RESUME] = {"resume", NULL, "go on from where Ctrl-C stopped the same command", TAKES_RESUME},
     [TEST] = {"test", "LOG", "a log to score the model on, which guides nothing", TAKES_TEST},
     [ALGO] = {"algo", "NAME",
               "mopo, morel, bc, or auto: mopo unless the log gives no grounds for it", TAKES_ALGO},
@@ -58,7 +60,7 @@ static const struct {
 
 static bool takes(const command *c, option_id id)
 {
-    return (c->takes & options[id].needs) == options[id].needs;
+    return !options[id].needs || (c->takes & options[id].needs);
 }
 
 void print_options(const command *c)
@@ -103,7 +105,8 @@ static phorl_status apply(session *s, option_id id)
 {
     bool *flags[OPTION_COUNT] = {[FORCE] = &s->force,   [UNCERTAINTY] = &s->uncertainty,
                                  [SHAPED] = &s->shaped, [JSON] = &s->json,
-                                 [QUIET] = &s->quiet,   [HELP] = &s->help};
+                                 [QUIET] = &s->quiet,   [HELP] = &s->help,
+                                 [RESUME] = &s->resume};
     if (flags[id])
         *flags[id] = true;
     else if (id == OUTPUT)

@@ -16,7 +16,8 @@ enum {
     TAKES_HORIZON = 1 << 3, /* with --warmup and --uncertainty */
     TAKES_PROCESS = 1 << 4,
     TAKES_ROWS = 1 << 5,
-    TAKES_SHAPED = 1 << 6
+    TAKES_SHAPED = 1 << 6,
+    TAKES_RESUME = 1 << 12 /* with --force */
 };
 
 typedef struct session session;
@@ -37,7 +38,7 @@ typedef struct list {
 } list;
 
 typedef struct progress_bar {
-    bool on_terminal, drawn;
+    bool quiet, on_terminal, drawn;
     const char *stage;
     int percent;
 } progress_bar;
@@ -48,7 +49,7 @@ struct session {
     const command *command;
     list operands, overrides, tests;
     const char *output, *process;
-    bool json, force, help, quiet, uncertainty, shaped;
+    bool json, force, resume, help, quiet, uncertainty, shaped;
     int horizon, warmup;
     size_t rows;
     phorl_options options;
@@ -58,6 +59,8 @@ struct session {
     phorl_plant *plant;
     phorl_log *log, *test;
     phorl_run *run;
+    phorl_checkpoint *checkpoint;
+    const char *checkpoint_path;
     json_t *report;
 };
 
@@ -73,6 +76,13 @@ void print_help(const command *c);
 bool show_progress(void *context, const char *stage, double done);
 void show_notice(void *context, const char *text);
 void clear_progress(progress_bar *bar);
+
+/* interrupt.c. Once the checkpoint is open, a signal cancels the job. Closing saves the checkpoint
+ * of a cancelled job, removes that of a finished one, and passes the status on. */
+phorl_status open_checkpoint(session *s, const char *folder);
+phorl_status close_checkpoint(session *s, phorl_status status);
+bool is_interrupted(void);
+void end_if_interrupted(void);
 
 /* act.c, predict.c */
 phorl_status run_act(session *s);

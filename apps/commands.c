@@ -70,7 +70,7 @@ static phorl_status present(session *s, const json_t *report, void (*show)(const
 static phorl_status finish_run(session *s, const char *folder, const char *part,
                                void (*show)(const json_t *))
 {
-    PHORL_TRY(phorl_run_save(s->run, folder, s->force, &s->error));
+    PHORL_TRY(phorl_run_save(s->run, folder, s->force && s->output, &s->error));
     const json_t *summary = parse(s, phorl_run_summary(s->run));
     if (part && strcmp(part, "fit") == 0)
         json_object_set(json_object_get(summary, part), "diagnosis",
@@ -90,6 +90,7 @@ static phorl_status fit(session *s, bool to_train)
         PHORL_TRY(phorl_check_trainable(s->plant, &s->error));
     PHORL_TRY(phorl_check_folder(s->output, s->force, &s->error));
     PHORL_TRY(read_logs(s));
+    PHORL_TRY(open_checkpoint(s, s->output));
     return phorl_run_fit(s->plant, s->log, s->test, &s->options, &s->run, &s->error);
 }
 
@@ -120,6 +121,7 @@ static phorl_status run_diagnose(session *s)
 static phorl_status run_train(session *s)
 {
     PHORL_TRY(phorl_run_open(s->operands.at[0], s->overrides.at, NULL, &s->run, &s->error));
+    PHORL_TRY(open_checkpoint(s, s->operands.at[0]));
     PHORL_TRY(phorl_run_train(s->run, &s->options, &s->error));
     return finish_run(s, s->operands.at[0], "train", show_judged_training);
 }
@@ -189,17 +191,17 @@ static phorl_status run_collect(session *s)
 const command commands[] = {
     {"run", "PLANT LOG... -o RUN", "diagnose, fit a model, train a controller and judge it",
      "phorl run configs/coating.yaml datasets/coating.csv -o runs/coating", 2, true,
-     TAKES_OUTPUT | TAKES_TEST | TAKES_ALGO, run_run},
+     TAKES_OUTPUT | TAKES_TEST | TAKES_ALGO | TAKES_RESUME, run_run},
     {"diagnose", "PLANT LOG...", "say what the physics explains, and what the log can teach",
      "phorl diagnose configs/coating.yaml datasets/coating.csv", 2, true, TAKES_TEST, run_diagnose},
     {"fit", "PLANT LOG... -o RUN", "fit the hybrid ensemble",
      "phorl fit configs/coating.yaml datasets/coating.csv -o runs/coating", 2, true,
-     TAKES_OUTPUT | TAKES_TEST, run_fit},
+     TAKES_OUTPUT | TAKES_TEST | TAKES_RESUME, run_fit},
     {"predict", "RUN LOG...", "print the model's predictions as CSV, a row for each row of the log",
      "phorl predict runs/coating datasets/coating.csv --horizon 10", 2, true, TAKES_HORIZON,
      run_predict},
     {"train", "RUN", "train a controller on a fitted model",
-     "phorl train runs/coating --algo morel", 1, false, TAKES_ALGO, run_train},
+     "phorl train runs/coating --algo morel", 1, false, TAKES_ALGO | TAKES_RESUME, run_train},
     {"act", "RUN", "answer CSV rows of measurements on standard input with rows of actions",
      "phorl act runs/coating < datasets/coating.csv", 1, false, 0, run_act},
     {"evaluate", "RUN [--process FILE]",

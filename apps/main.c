@@ -3,6 +3,7 @@
 #include "base/text.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -40,10 +41,12 @@ static phorl_status dispatch(session *s, int argc, char **argv)
     }
     phorl_init();
     s->bar.on_terminal = isatty(STDERR_FILENO);
-    s->options.progress = s->quiet ? NULL : show_progress;
+    s->bar.quiet = s->quiet;
+    s->options.progress = show_progress;
     s->options.notice = show_notice;
     s->options.context = &s->bar;
-    return s->command->run(s);
+    signal(SIGXFSZ, SIG_IGN); /* a limit on file sizes is then reported as a full disk is */
+    return close_checkpoint(s, s->command->run(s));
 }
 
 int main(int argc, char **argv)
@@ -64,6 +67,9 @@ int main(int argc, char **argv)
     phorl_log_free(s.log);
     phorl_log_free(s.test);
     phorl_plant_free(s.plant);
+    phorl_checkpoint_free(s.checkpoint);
     phorl_arena_free(&s.arena);
+    if (status != PHORL_OK)
+        end_if_interrupted();
     return status == PHORL_CANCELLED ? PHORL_FAILED : (int)status;
 }

@@ -9,6 +9,8 @@ bool show_progress(void *context, const char *stage, double done)
 {
     static const char full[BAR_WIDTH + 1] = "##############################";
     progress_bar *bar = context;
+    if (is_interrupted() || bar->quiet)
+        return !is_interrupted();
     bool new_stage = !bar->stage || strcmp(stage, bar->stage) != 0;
     int percent = (int)(100 * done);
     if (!bar->on_terminal && new_stage)

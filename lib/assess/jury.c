@@ -136,13 +136,13 @@ static phorl_status deliberate(jury *j, phorl_findings *found)
 {
     const phorl_inquiry *q = j->inquiry;
     const phorl_plant *plant = q->model->plant;
-    phorl_options quiet = {.threads = q->options->threads};
+    phorl_options reseeded = *q->options;
+    reseeded.notice = NULL;
     for (int panel = 0; j->count < JURORS; panel++, j->count += q->model->members) {
-        PHORL_TRY(phorl_report_progress(q->options, "judging", 0.6 * j->count / JURORS, q->error));
-        quiet.seed = phorl_random_stream(q->options->seed, "jury", (uint64_t)panel).state;
-        PHORL_TRY(phorl_model_refit(q->model, q->log, &quiet, &j->panels[panel], q->error));
+        reseeded.seed = phorl_random_stream(q->options->seed, "jury", (uint64_t)panel).state;
+        PHORL_TRY(phorl_model_refit(q->model, q->log, &reseeded, &j->panels[panel], q->error));
     }
-    PHORL_TRY(phorl_report_progress(q->options, "judging", 0.6, q->error));
+    PHORL_TRY(phorl_report_progress(q->options, "judging", 0, q->error));
     j->hearing = phorl_case_create(q->model, q->log, q->arena);
     j->records = phorl_arena_take(q->arena, (size_t)j->count, sizeof *j->records);
     j->held = PHORL_NEW(q->arena, bool, j->hearing.units);

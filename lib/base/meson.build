@@ -1,11 +1,13 @@
 lib_sources += files(
   'arena.c',
+  'checkpoint.c',
   'error.c',
   'file.c',
   'init.c',
   'parallel.c',
   'random.c',
   'settings.c',
+  'snapshot.c',
   'statistics.c',
   'text.c',
 )

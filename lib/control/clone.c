@@ -2,6 +2,7 @@
  * beat, since taking the dither out of a log is no achievement. */
 #include "control/clone.h"
 
+#include "base/checkpoint.h"
 #include "base/progress.h"
 #include "control/descent.h"
 
@@ -14,6 +15,10 @@ typedef struct cloner {
     phorl_track track, adjoint;
     float *gradient, *best;
     double best_error;
+    const phorl_options *options;
+    phorl_random random;
+    int step, updates;
+    bool stops_early;
 } cloner;
 
 /* An operator's integral action shows only in a long history. */
@@ -103,20 +108,42 @@ static void keep_if_best(cloner *c)
     }
 }
 
-static void update(cloner *c, phorl_random *random, double pace)
+static void update(cloner *c, double pace)
 {
     phorl_places rows = c->source->train;
     memset(c->gradient, 0, c->policy->weight_count * sizeof(float));
     for (int tile = 0; tile < TILES; tile++) {
         for (int lane = 0; lane < PHORL_TILE; lane++)
             phorl_track_load(&c->track, lane, c->source->log,
-                             rows.at[phorl_random_below(random, rows.count)], 0);
+                             rows.at[phorl_random_below(&c->random, rows.count)], 0);
         miss(c, PHORL_TILE);
         phorl_actor_adjoint(&c->descent.actor, phorl_track_at(&c->track, 0, 0),
                             phorl_track_at(&c->adjoint, 0, 0), c->gradient);
     }
     phorl_descent_watch(&c->descent, &c->track);
     phorl_descent_step(&c->descent, c->gradient, 0.002, pace);
+}
+
+static void keep_cloner(void *context, phorl_snapshot *snapshot)
+{
+    cloner *c = context;
+    c->step = (int)phorl_keep_within(snapshot, c->step, 0, c->updates);
+    PHORL_KEEP(snapshot, c->random);
+    PHORL_KEEP(snapshot, c->best_error);
+    PHORL_KEEP_ARRAY(snapshot, c->best, c->policy->weight_count);
+    phorl_descent_keep(&c->descent, snapshot);
+}
+
+static phorl_status run_updates(void *context, phorl_error *error)
+{
+    for (cloner *c = context; c->step < c->updates; c->step++) {
+        PHORL_TRY(phorl_report_progress(c->options, "cloning the operator",
+                                        (double)c->step / c->updates, error));
+        if (c->stops_early && c->step % (UPDATES / CHECKS) == 0)
+            keep_if_best(c);
+        update(c, phorl_descent_pace(c->step, c->updates));
+    }
+    return PHORL_OK;
 }
 
 phorl_status phorl_clone_operator(const phorl_imagination *source, int updates,
@@ -131,23 +158,18 @@ phorl_status phorl_clone_operator(const phorl_imagination *source, int updates,
                 phorl_track_create(width, policy->depth, 1, arena),
                 PHORL_NEW(arena, float, policy->weight_count),
                 PHORL_NEW(arena, float, policy->weight_count),
-                INFINITY};
+                INFINITY,
+                options,
+                phorl_random_stream(options->seed, "clone", 0),
+                .updates = updates == PHORL_AUTO ? UPDATES : updates,
+                .stops_early = updates == PHORL_AUTO};
     PHORL_CHECK_MEMORY(arena, error);
-    phorl_random random = phorl_random_stream(options->seed, "clone", 0);
     scale_features(&c);
     PHORL_TRY(start_linear(&c, arena, error));
-    phorl_net_randomise_f32(&policy->net, policy->weights, 0, &random);
-    bool stops_early = updates == PHORL_AUTO;
-    updates = stops_early ? UPDATES : updates;
-    for (int step = 0; step < updates; step++) {
-        PHORL_TRY(
-            phorl_report_progress(options, "cloning the operator", (double)step / updates, error));
-        if (stops_early && step % (UPDATES / CHECKS) == 0)
-            keep_if_best(&c);
-        update(&c, &random, phorl_descent_pace(step, updates));
-    }
+    phorl_net_randomise_f32(&policy->net, policy->weights, 0, &c.random);
+    PHORL_TRY(phorl_run_resumable(options, keep_cloner, run_updates, &c, error));
     keep_if_best(&c);
     memcpy(policy->weights, c.best, policy->weight_count * sizeof(float));
-    json_object_set_new(policy->report, "updates", json_integer(updates));
+    json_object_set_new(policy->report, "updates", json_integer(c.updates));
     return PHORL_OK;
 }

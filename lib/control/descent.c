@@ -96,3 +96,12 @@ void phorl_descent_step(phorl_descent *descent, float *gradient, double rate, do
         cblas_saxpy(count, (float)(pace * rate * (1 - 1 / excess)), gradient, 1, policy->weights,
                     1);
 }
+
+void phorl_descent_keep(phorl_descent *descent, phorl_snapshot *snapshot)
+{
+    PHORL_KEEP_ARRAY(snapshot, descent->policy->weights, descent->policy->weight_count);
+    PHORL_KEEP(snapshot, descent->first_norm);
+    PHORL_KEEP(snapshot, descent->typical_norm);
+    phorl_soap_keep(descent->net_soap, snapshot);
+    phorl_soap_keep(descent->linear_soap, snapshot);
+}

@@ -30,4 +30,7 @@ double phorl_descent_pace(int update, int updates);
  * not finite. */
 void phorl_descent_step(phorl_descent *descent, float *gradient, double rate, double pace);
 
+/* The policy's weights too. */
+void phorl_descent_keep(phorl_descent *descent, phorl_snapshot *snapshot);
+
 #endif

@@ -1,5 +1,6 @@
 #include "control/gradient.h"
 
+#include "base/checkpoint.h"
 #include "base/json.h"
 #include "base/parallel.h"
 #include "base/progress.h"
@@ -8,17 +9,17 @@
 #include "control/shaping_price.h"
 #include "control/study.h"
 
-enum { CHECKPOINTS = 10, JUDGED_TILES = 2, JUDGED = JUDGED_TILES * PHORL_TILE };
+enum { CANDIDATES = 10, JUDGED_TILES = 2, JUDGED = JUDGED_TILES * PHORL_TILE };
 
 /* A difference in the share of steps outside the limits that is too small to choose a policy by. */
 static const double SLIGHT_SHARE = 0.003;
 
-typedef struct checkpoint {
+typedef struct candidate {
     int update;
     float *weights;
     double returns[JUDGED]; /* shaped */
     double violations;      /* the share of steps outside each priced limit, summed */
-} checkpoint;
+} candidate;
 
 typedef struct trainer {
     const phorl_gradient_settings *settings;
@@ -28,12 +29,12 @@ typedef struct trainer {
     phorl_objective objective;
     phorl_price *prices; /* [limits]; without a tariff where the weight is fixed */
     phorl_descent descent;
-    int update, tiles, workers, checkpoint_count;
+    int update, tiles, workers, candidate_count;
     phorl_rollout *rollouts; /* [workers] */
     phorl_outcome *outcomes; /* [tiles] */
     float **gradients;       /* [tiles], summed in order so that threads make no difference */
     double halted;           /* a running mean of the share of steps that halt */
-    checkpoint checkpoints[CHECKPOINTS + 1];
+    candidate candidates[CANDIDATES + 1];
     json_t *curve;
 } trainer;
 
@@ -115,9 +116,9 @@ static double mean_reward(const trainer *t, int tiles)
     return sum / (tiles * PHORL_TILE * t->settings->horizon);
 }
 
-static void take_checkpoint(trainer *t)
+static void take_candidate(trainer *t)
 {
-    checkpoint *c = &t->checkpoints[t->checkpoint_count++];
+    candidate *c = &t->candidates[t->candidate_count++];
     double train = t->update > 0 ? mean_reward(t, t->tiles) : NAN;
     judge(t);
     c->update = t->update;
@@ -132,7 +133,7 @@ static void take_checkpoint(trainer *t)
                                               phorl_json_number(mean_reward(t, JUDGED_TILES))));
 }
 
-static phorl_tally advantage(const checkpoint *c, const checkpoint *over)
+static phorl_tally advantage(const candidate *c, const candidate *over)
 {
     phorl_tally gain = {0};
     for (int i = 0; i < JUDGED; i++)
@@ -142,15 +143,15 @@ static phorl_tally advantage(const checkpoint *c, const checkpoint *over)
 
 /* One member's taste is noisy, so the last policy stands unless an earlier one, with no more
  * violations, beats it beyond chance and by a good part of all that was gained. */
-static const checkpoint *choose_checkpoint(const trainer *t)
+static const candidate *choose_candidate(const trainer *t)
 {
-    const checkpoint *last = &t->checkpoints[t->checkpoint_count - 1], *best = last;
+    const candidate *last = &t->candidates[t->candidate_count - 1], *best = last;
     double best_gain = 0;
-    for (const checkpoint *c = t->checkpoints; c < last && t->settings->stops_early; c++) {
+    for (const candidate *c = t->candidates; c < last && t->settings->stops_early; c++) {
         phorl_tally gain = advantage(c, last);
         if (c->violations <= last->violations + SLIGHT_SHARE && gain.mean > best_gain &&
             gain.mean > 3 * phorl_tally_sd(&gain) / sqrt(JUDGED) &&
-            gain.mean > 0.25 * advantage(c, t->checkpoints).mean) {
+            gain.mean > 0.25 * advantage(c, t->candidates).mean) {
             best = c;
             best_gain = gain.mean;
         }
@@ -198,7 +199,7 @@ static void report_terms(const trainer *t)
 }
 
 /* The policy has the chosen weights. */
-static void report(trainer *t, const checkpoint *chosen, double logged_reward)
+static void report(trainer *t, const candidate *chosen, double logged_reward)
 {
     json_t *report = t->policy->report;
     json_object_update_new(report, json_pack("{si si si sO}", "updates", t->update, "kept_update",
@@ -258,30 +259,57 @@ static phorl_status equip(trainer *t, const phorl_world *world, const double *co
         t->outcomes[tile] = phorl_outcome_create(world->plant, arena);
         t->gradients[tile] = PHORL_NEW(arena, float, weights);
     }
-    for (int i = 0; i <= CHECKPOINTS; i++)
-        t->checkpoints[i].weights = PHORL_NEW(arena, float, weights);
+    for (int i = 0; i <= CANDIDATES; i++)
+        t->candidates[i].weights = PHORL_NEW(arena, float, weights);
     PHORL_CHECK_MEMORY(arena, error);
+    return PHORL_OK;
+}
+
+static void keep_trainer(void *context, phorl_snapshot *snapshot)
+{
+    trainer *t = context;
+    t->update = (int)phorl_keep_within(snapshot, t->update, 0, t->settings->updates);
+    t->candidate_count = (int)phorl_keep_within(snapshot, t->candidate_count, 1, CANDIDATES + 1);
+    for (candidate *c = t->candidates; c < t->candidates + t->candidate_count; c++) {
+        PHORL_KEEP(snapshot, c->update);
+        PHORL_KEEP(snapshot, c->returns);
+        PHORL_KEEP(snapshot, c->violations);
+        PHORL_KEEP_ARRAY(snapshot, c->weights, t->policy->weight_count);
+    }
+    PHORL_KEEP(snapshot, t->halted);
+    PHORL_KEEP(snapshot, t->objective.adjoint_bound);
+    phorl_keep_json(snapshot, &t->curve);
+    phorl_descent_keep(&t->descent, snapshot);
+    for (int limit = 0; limit < t->policy->plant->limit_count; limit++)
+        if (t->prices[limit].tariff)
+            phorl_price_keep(&t->prices[limit], snapshot);
+}
+
+static phorl_status run_updates(void *context, phorl_error *error)
+{
+    trainer *t = context;
+    const phorl_gradient_settings *settings = t->settings;
+    while (t->update < settings->updates) {
+        PHORL_TRY(phorl_report_progress(t->options, settings->stage,
+                                        (double)t->update / settings->updates, error));
+        update(t);
+        if ((long)t->update * CANDIDATES >= (long)t->candidate_count * settings->updates)
+            take_candidate(t);
+    }
     return PHORL_OK;
 }
 
 static phorl_status train(trainer *t, const phorl_world *world, const double *coefficients,
                           phorl_error *error)
 {
-    const phorl_gradient_settings *settings = t->settings;
     double logged_reward = 0;
     PHORL_TRY(equip(t, world, coefficients, error));
     PHORL_TRY(phorl_study_operator(t->rollouts, t->options->seed, t->policy, &t->objective,
                                    &logged_reward, &t->arena, error));
     PHORL_TRY(start_prices(t, error));
-    take_checkpoint(t);
-    while (t->update < settings->updates) {
-        PHORL_TRY(phorl_report_progress(t->options, settings->stage,
-                                        (double)t->update / settings->updates, error));
-        update(t);
-        if ((long)t->update * CHECKPOINTS >= (long)t->checkpoint_count * settings->updates)
-            take_checkpoint(t);
-    }
-    const checkpoint *chosen = choose_checkpoint(t);
+    take_candidate(t);
+    PHORL_TRY(phorl_run_resumable(t->options, keep_trainer, run_updates, t, error));
+    const candidate *chosen = choose_candidate(t);
     memcpy(t->policy->weights, chosen->weights, t->policy->weight_count * sizeof(float));
     report(t, chosen, logged_reward);
     widen_sensors(t);

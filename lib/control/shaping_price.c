@@ -54,3 +54,13 @@ void phorl_price_report(const phorl_price *price, double share, json_t *report)
         PHORL_NOTE(report, "the limit '%s' ends over its budget of %.3g%%, at %.3g%% of the steps",
                    limit->name, 100 * limit->budget, 100 * share);
 }
+
+void phorl_price_keep(phorl_price *price, phorl_snapshot *snapshot)
+{
+    price->updates = (int)phorl_keep_within(snapshot, price->updates, 0, INT_MAX / 2);
+    price->active = phorl_keep_within(snapshot, price->active, 0, 1);
+    price->infeasible = phorl_keep_within(snapshot, price->infeasible, 0, 1);
+    PHORL_KEEP(snapshot, price->mean);
+    PHORL_KEEP(snapshot, price->tariff->weight);
+    phorl_dual_keep(price->dual, snapshot);
+}

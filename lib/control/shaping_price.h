@@ -29,4 +29,7 @@ void phorl_price_settle(const phorl_price *price);
 /* Adds to report.shaping.LIMIT, with a note if the final `share` is far over the budget. */
 void phorl_price_report(const phorl_price *price, double share, json_t *report);
 
+/* The tariff's weight too. */
+void phorl_price_keep(phorl_price *price, phorl_snapshot *snapshot);
+
 #endif

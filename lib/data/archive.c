@@ -184,8 +184,7 @@ static void move(phorl_archive *archive, const char *name, hid_t type, size_t co
         PHORL_QUIETLY(move_quietly(archive, name, type, count, values));
 }
 
-/* The number of values in a stored array; 0 after a failure. */
-static size_t stored_count(phorl_archive *archive, const char *name)
+size_t phorl_archive_count(phorl_archive *archive, const char *name)
 {
     phorl_error *error = &archive->failure;
     phorl_array array = {0};
@@ -232,7 +231,7 @@ void phorl_archive_text(phorl_archive *archive, const char *name, phorl_arena *a
         move(archive, name, H5T_NATIVE_UCHAR, *text ? strlen(*text) : 0, (char *)*text);
         return;
     }
-    size_t length = stored_count(archive, name);
+    size_t length = phorl_archive_count(archive, name);
     char *loaded = take(archive, arena, length + 1, 1);
     move(archive, name, H5T_NATIVE_UCHAR, length, loaded);
     *text = phorl_archive_failed(archive) ? "" : loaded;
@@ -309,12 +308,14 @@ static void allocate_log(phorl_archive *archive, const char *name, int width, ph
 {
     part buffer;
     *log = NULL;
-    if (stored_count(archive, name_part(&buffer, name, "present")) != (size_t)width || width < 1) {
+    if (phorl_archive_count(archive, name_part(&buffer, name, "present")) != (size_t)width ||
+        width < 1) {
         reject_because(archive, name, "has the wrong width");
         return;
     }
-    size_t rows = stored_count(archive, name_part(&buffer, name, "values")) / (size_t)width;
-    size_t segments = stored_count(archive, name_part(&buffer, name, "segments")) / SEGMENT_FIELDS;
+    size_t rows = phorl_archive_count(archive, name_part(&buffer, name, "values")) / (size_t)width;
+    size_t segments =
+        phorl_archive_count(archive, name_part(&buffer, name, "segments")) / SEGMENT_FIELDS;
     if (!phorl_archive_failed(archive))
         phorl_log_allocate(width, rows, segments, log, &archive->failure);
 }

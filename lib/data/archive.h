@@ -37,6 +37,9 @@ int phorl_archive_version(const phorl_archive *archive);
 /* Records that what was loaded makes no sense; `what` names it. */
 void phorl_archive_reject(phorl_archive *archive, const char *what);
 
+/* The number of values in an array that is to be loaded; 0 after a failure. */
+size_t phorl_archive_count(phorl_archive *archive, const char *name);
+
 /* Saves or loads exactly `count` values. A name may hold '/'. NaN fails in either direction. */
 void phorl_archive_array(phorl_archive *archive, const char *name, phorl_element element,
                          size_t count, void *values);

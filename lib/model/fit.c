@@ -204,9 +204,9 @@ phorl_status phorl_model_refit(const phorl_model *original, const phorl_log *log
     PHORL_TRY(phorl_model_create(original->plant, model, error));
     phorl_arena arena = {0};
     /* Only the fit of the physics writes to a log. */
-    phorl_status status = refit(
-        &(phorl_fitting){*model, (phorl_log *)log, options, error, &arena, .doubts_moves = true},
-        original);
+    phorl_status status = refit(&(phorl_fitting){*model, (phorl_log *)log, options, error, &arena,
+                                                 "fitting the jury", .doubts_moves = true},
+                                original);
     phorl_arena_free(&arena);
     return status;
 }

@@ -18,6 +18,7 @@ typedef struct phorl_fitting {
     const phorl_options *options;
     phorl_error *error;
     phorl_arena *arena; /* freed when the fit ends */
+    const char *stage;  /* what progress calls the networks' training, or NULL */
     phorl_split split;
     phorl_profile *profiles; /* [width] of the training pieces */
     bool pads_history;       /* rows too early for the residual's history are learned from too */

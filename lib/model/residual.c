@@ -3,6 +3,7 @@
  */
 #include "model/fitting.h"
 
+#include "base/checkpoint.h"
 #include "base/json.h"
 #include "base/parallel.h"
 #include "base/progress.h"
@@ -31,6 +32,7 @@ typedef struct pupil {
     long updates;
     double rate, best_loss, mark; /* a gain is counted from the mark */
     int idle, cuts, turns;
+    bool finished;
     point curve[MAX_TURNS];
 } pupil;
 
@@ -45,7 +47,8 @@ typedef struct school {
     long turn_length, fixed_updates; /* the second is -1 with early stopping */
     pupil *pupils;
     desk *desks;
-    atomic_int turns_taken;
+    int workers;
+    atomic_long updates_made;
     atomic_bool cancelled;
 } school;
 
@@ -173,33 +176,92 @@ static bool judge(const school *s, int member, double loss)
 
 static bool carry_on(school *s, int worker)
 {
-    double turns = (double)++s->turns_taken / s->model->members;
-    double done = s->fixed_updates > 0 ? turns * (double)s->turn_length / (double)s->fixed_updates
-                                       : turns / (turns + 20);
-    if (worker == 0 && phorl_report_progress(s->fitting->options, "fitting the ensemble",
-                                             fmin(done, 1), s->fitting->error) != PHORL_OK)
+    double updates = (double)s->updates_made / s->model->members;
+    double done = updates / (s->fixed_updates > 0 ? (double)s->fixed_updates
+                                                  : updates + 20 * (double)s->turn_length);
+    const char *stage = s->fitting->stage ? s->fitting->stage : "fitting the ensemble";
+    if (worker == 0 && phorl_report_progress(s->fitting->options, stage, fmin(done, 1),
+                                             s->fitting->error) != PHORL_OK)
         s->cancelled = true;
     return !s->cancelled;
 }
 
+static void end_turn(const school *s, int member, const desk *d)
+{
+    pupil *p = &s->pupils[member];
+    point *reached = &p->curve[p->turns++];
+    bool fixed = s->fixed_updates >= 0, more = !fixed || p->updates < s->fixed_updates;
+    reached->updates = (double)p->updates;
+    reached->held = fixed && more ? NAN : held_loss(s, member, d);
+    if (!more)
+        keep(s, member, reached->held);
+    p->finished = !(fixed ? more : judge(s, member, reached->held));
+}
+
+/* The turns of a long fit can be cancelled part of the way through. */
 static bool take_turn(void *context, int member, int worker)
 {
     school *s = context;
     pupil *p = &s->pupils[member];
     const desk *d = &s->desks[worker];
-    if (p->turns == 0)
+    if (p->finished)
+        return false;
+    if (p->updates == 0)
         keep(s, member, p->mark = held_loss(s, member, d));
-    bool fixed = s->fixed_updates >= 0;
-    long length = fixed ? PHORL_MIN(s->turn_length, s->fixed_updates - p->updates) : s->turn_length;
-    point *reached = &p->curve[p->turns++];
-    for (long i = 0; i < length; i++)
-        reached->train += update(s, member, d) / (double)length;
-    bool more = !fixed || p->updates < s->fixed_updates;
-    reached->updates = (double)p->updates;
-    reached->held = fixed && more ? NAN : held_loss(s, member, d);
-    if (!more)
-        keep(s, member, reached->held);
-    return (fixed ? more : judge(s, member, reached->held)) && carry_on(s, worker);
+    long first = p->turns * s->turn_length, length = s->turn_length;
+    if (s->fixed_updates >= 0)
+        length = PHORL_MIN(length, s->fixed_updates - first);
+    while (p->updates < first + length) {
+        p->curve[p->turns].train += update(s, member, d) / (double)length;
+        s->updates_made++;
+        if (p->updates % LONGEST_TURN == 0 && !carry_on(s, worker))
+            return false;
+    }
+    end_turn(s, member, d);
+    return !p->finished && carry_on(s, worker);
+}
+
+static phorl_status take_turns(void *context, phorl_error *error)
+{
+    (void)error;
+    school *s = context;
+    for (int member = 0; member < s->model->members; member++)
+        s->updates_made += s->pupils[member].updates;
+    phorl_parallel_chains(s->workers, s->model->members, take_turn, s);
+    return s->cancelled ? PHORL_CANCELLED : PHORL_OK;
+}
+
+static void keep_studies(const school *s, pupil *p, phorl_snapshot *snapshot)
+{
+    size_t count = p->lesson.train.count;
+    p->idle = (int)phorl_keep_within(snapshot, p->idle, 0, PATIENCE);
+    p->cuts = (int)phorl_keep_within(snapshot, p->cuts, 0, CUTS);
+    p->position = phorl_keep_within(snapshot, (long)p->position, 0, (long)count - 1);
+    PHORL_KEEP(snapshot, p->random);
+    PHORL_KEEP(snapshot, p->rate);
+    PHORL_KEEP(snapshot, p->mark);
+    PHORL_KEEP_ARRAY(snapshot, p->weights, s->weight_count);
+    phorl_adam_keep(&p->adam, snapshot);
+    PHORL_KEEP_ARRAY(snapshot, p->lesson.sample, count);
+    for (size_t i = 0; i < count; i++)
+        snapshot->failed |= p->lesson.sample[i] >= count;
+}
+
+static void keep_school(void *context, phorl_snapshot *snapshot)
+{
+    const school *s = context;
+    for (int member = 0; member < s->model->members; member++) {
+        pupil *p = &s->pupils[member];
+        p->finished = phorl_keep_within(snapshot, p->finished, 0, 1);
+        p->turns =
+            (int)phorl_keep_within(snapshot, p->turns, p->finished, MAX_TURNS - !p->finished);
+        p->updates = phorl_keep_within(snapshot, p->updates, 0, (p->turns + 1) * s->turn_length);
+        PHORL_KEEP(snapshot, p->best_loss);
+        PHORL_KEEP_ARRAY(snapshot, p->curve, p->turns + !p->finished);
+        PHORL_KEEP_ARRAY(snapshot, phorl_member_net(s->model, member), s->weight_count);
+        if (!p->finished)
+            keep_studies(s, p, snapshot);
+    }
 }
 
 /* The bounds of the source text, and a raw log-variance that they map to the remainder's. */
@@ -244,14 +306,14 @@ static phorl_status enrol(school *s, const phorl_lesson *lessons)
     return PHORL_OK;
 }
 
-static phorl_status furnish(school *s, int workers)
+static phorl_status furnish(school *s)
 {
     const phorl_model *model = s->model;
     const phorl_net *net = &model->net;
     phorl_arena *arena = s->fitting->arena;
     size_t outputs = (size_t)net->outputs * PHORL_TILE;
-    s->desks = PHORL_NEW(arena, desk, workers);
-    for (int worker = 0; worker < workers && !arena->failed; worker++)
+    s->desks = PHORL_NEW(arena, desk, s->workers);
+    for (int worker = 0; worker < s->workers && !arena->failed; worker++)
         s->desks[worker] = (desk){
             .tile = PHORL_NEW(arena, float, (net->inputs + model->targets) * PHORL_TILE),
             .memory = PHORL_NEW(arena, float, net->memory_count),
@@ -314,12 +376,10 @@ phorl_status phorl_train_residual(const phorl_fitting *fitting, const phorl_less
     s.fixed_updates = settings->epochs == PHORL_AUTO ? -1 : settings->epochs * epoch;
     s.turn_length = s.fixed_updates < 0 ? PHORL_MAX(PHORL_MIN(epoch, LONGEST_TURN), SHORTEST_TURN)
                                         : s.fixed_updates / MAX_TURNS + SHORTEST_TURN / 2;
-    int workers = phorl_worker_count(fitting->options->threads, (size_t)model->members);
+    s.workers = phorl_worker_count(fitting->options->threads, (size_t)model->members);
     PHORL_TRY(enrol(&s, lessons));
-    PHORL_TRY(furnish(&s, workers));
-    phorl_parallel_chains(workers, model->members, take_turn, &s);
-    if (s.cancelled)
-        return PHORL_CANCELLED;
+    PHORL_TRY(furnish(&s));
+    PHORL_TRY(phorl_run_resumable(fitting->options, keep_school, take_turns, &s, fitting->error));
     report(&s);
     return check_divergence(&s);
 }

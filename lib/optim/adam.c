@@ -46,3 +46,10 @@ double phorl_adam_step(phorl_adam *adam, float *weights, float *gradient, double
     kernels->adam(&update, weights, adam->count);
     return norm;
 }
+
+void phorl_adam_keep(phorl_adam *adam, phorl_snapshot *snapshot)
+{
+    adam->steps = phorl_keep_count(snapshot, adam->steps);
+    PHORL_KEEP_ARRAY(snapshot, adam->mean, adam->count);
+    PHORL_KEEP_ARRAY(snapshot, adam->square, adam->count);
+}

@@ -3,6 +3,7 @@
 #define PHORL_OPTIM_ADAM_H
 
 #include "base/arena.h"
+#include "base/snapshot.h"
 #include "kernels/kernels.h"
 
 typedef struct phorl_adam {
@@ -22,5 +23,7 @@ phorl_adam phorl_adam_create(phorl_arena *arena, size_t count);
  * Returns the scaled gradient's norm before clipping. If that is not finite, no step is taken. */
 double phorl_adam_step(phorl_adam *adam, float *weights, float *gradient, double scale,
                        double rate);
+
+void phorl_adam_keep(phorl_adam *adam, phorl_snapshot *snapshot);
 
 #endif

@@ -252,3 +252,25 @@ void phorl_dual_forget(phorl_dual *dual, int constraint, size_t first, int count
     if (term->network)
         phorl_dual_network_predict(term->network, first, count, term->multiplier + first);
 }
+
+static void keep_term(phorl_dual_term *term, phorl_snapshot *snapshot)
+{
+    double *numbers[] = {&term->scale, &term->penalty, &term->margin, &term->mean_square,
+                         &term->benchmark};
+    double *arrays[] = {term->multiplier, term->latest, term->error, term->old_error};
+    for (int i = 0; i < PHORL_COUNT(numbers); i++)
+        PHORL_KEEP(snapshot, *numbers[i]);
+    for (int i = 0; i < PHORL_COUNT(arrays); i++)
+        PHORL_KEEP_ARRAY(snapshot, arrays[i], term->given.points);
+    PHORL_KEEP(snapshot, term->round.visits);
+    term->round.steps = phorl_keep_count(snapshot, term->round.steps);
+    term->stalls = (int)phorl_keep_within(snapshot, term->stalls, 0, INT_MAX / 2);
+    if (term->network)
+        phorl_dual_network_keep(term->network, snapshot);
+}
+
+void phorl_dual_keep(phorl_dual *dual, phorl_snapshot *snapshot)
+{
+    for (int k = 0; k < dual->count; k++)
+        keep_term(&dual->terms[k], snapshot);
+}

@@ -17,6 +17,7 @@
 #define PHORL_OPTIM_DUAL_H
 
 #include "base/arena.h"
+#include "base/snapshot.h"
 
 #include <stdint.h>
 
@@ -120,5 +121,7 @@ void phorl_dual_multipliers(const phorl_dual *dual, int constraint, size_t first
 /* For points that the caller has redrawn, once their coordinates are in place. Their multipliers
  * start again from zero, or from the network's value. */
 void phorl_dual_forget(phorl_dual *dual, int constraint, size_t first, int count);
+
+void phorl_dual_keep(phorl_dual *dual, phorl_snapshot *snapshot);
 
 #endif

@@ -109,3 +109,11 @@ void phorl_dual_network_predict(phorl_dual_network *network, size_t first, size_
             multipliers[tile * PHORL_TILE + lane] = network->level * shape_at(network, lane);
     }
 }
+
+void phorl_dual_network_keep(phorl_dual_network *network, phorl_snapshot *snapshot)
+{
+    PHORL_KEEP(snapshot, network->random);
+    PHORL_KEEP(snapshot, network->level);
+    PHORL_KEEP_ARRAY(snapshot, network->weights, network->net.weight_count);
+    phorl_adam_keep(&network->adam, snapshot);
+}

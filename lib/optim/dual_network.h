@@ -19,4 +19,6 @@ void phorl_dual_network_smooth(phorl_dual_network *network, double *multipliers)
 void phorl_dual_network_predict(phorl_dual_network *network, size_t first, size_t count,
                                 double *multipliers);
 
+void phorl_dual_network_keep(phorl_dual_network *network, phorl_snapshot *snapshot);
+
 #endif

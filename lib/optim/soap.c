@@ -141,3 +141,20 @@ void phorl_soap_direction(phorl_soap *soap, float *gradient)
         exchange(soap, l, gradient, true);
     }
 }
+
+static void keep_side(const side *s, phorl_snapshot *snapshot)
+{
+    PHORL_KEEP_ARRAY(snapshot, s->covariance, s->size * s->size);
+    PHORL_KEEP_ARRAY(snapshot, s->basis, s->size * s->size);
+}
+
+void phorl_soap_keep(phorl_soap *soap, phorl_snapshot *snapshot)
+{
+    soap->steps = phorl_keep_count(snapshot, soap->steps);
+    for (const layer *l = soap->layers; l < soap->layers + soap->net.layers; l++) {
+        keep_side(&l->rows, snapshot);
+        keep_side(&l->columns, snapshot);
+        PHORL_KEEP_ARRAY(snapshot, l->mean, l->rows.size * l->columns.size);
+        PHORL_KEEP_ARRAY(snapshot, l->square, l->rows.size * l->columns.size);
+    }
+}

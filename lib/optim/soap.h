@@ -5,6 +5,7 @@
 #ifndef PHORL_OPTIM_SOAP_H
 #define PHORL_OPTIM_SOAP_H
 
+#include "base/snapshot.h"
 #include "nn/net.h"
 
 typedef struct phorl_soap phorl_soap;
@@ -14,5 +15,7 @@ phorl_soap *phorl_soap_create(const phorl_net *net, phorl_arena *arena);
 
 /* Turns a finite gradient [weight_count], in place, into the step to subtract at a rate of 1. */
 void phorl_soap_direction(phorl_soap *soap, float *gradient);
+
+void phorl_soap_keep(phorl_soap *soap, phorl_snapshot *snapshot);
 
 #endif

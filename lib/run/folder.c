@@ -12,8 +12,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { FORMAT_VERSION = 2 };
-
 static const char *const file_names[] = {"model.h5",        "policy.h5",     "log.h5",
                                          "plant.yaml",      "summary.json",  "fit_curve.csv",
                                          "train_curve.csv", "plant_test.csv"};
@@ -79,7 +77,7 @@ static phorl_status save(const phorl_run *run, const char *folder, const char *k
     path file = file_of(folder, kind);
     phorl_archive *archive = NULL;
     uint64_t fingerprint = run_fingerprint(run);
-    PHORL_TRY(phorl_archive_create(file.text, kind, FORMAT_VERSION, &archive, error));
+    PHORL_TRY(phorl_archive_create(file.text, kind, PHORL_FORMAT_VERSION, &archive, error));
     phorl_archive_array(archive, "run", PHORL_ELEMENT_UINT64, 1, &fingerprint);
     move(archive, run, object);
     return phorl_archive_close(archive, error);
@@ -90,7 +88,7 @@ static phorl_status read_fingerprint(const char *folder, const char *kind, uint6
 {
     path file = file_of(folder, kind);
     phorl_archive *archive = NULL;
-    PHORL_TRY(phorl_archive_open(file.text, kind, FORMAT_VERSION, &archive, error));
+    PHORL_TRY(phorl_archive_open(file.text, kind, PHORL_FORMAT_VERSION, &archive, error));
     phorl_archive_array(archive, "run", PHORL_ELEMENT_UINT64, 1, fingerprint);
     return phorl_archive_close(archive, error);
 }
@@ -111,7 +109,7 @@ static phorl_status load(const phorl_run *run, const char *kind, contents *move,
 {
     path file = file_of(run->folder, kind);
     phorl_archive *archive = NULL;
-    PHORL_TRY(phorl_archive_open(file.text, kind, FORMAT_VERSION, &archive, error));
+    PHORL_TRY(phorl_archive_open(file.text, kind, PHORL_FORMAT_VERSION, &archive, error));
     move(archive, run, object);
     return phorl_archive_close(archive, error);
 }
@@ -268,7 +266,7 @@ static phorl_status read_plant_text(const char *folder, bool has_physics, phorl_
     path model = inside(folder, "model.h5");
     phorl_archive *archive = NULL;
     int callback = 0;
-    PHORL_TRY(phorl_archive_open(model.text, "model", FORMAT_VERSION, &archive, error));
+    PHORL_TRY(phorl_archive_open(model.text, "model", PHORL_FORMAT_VERSION, &archive, error));
     phorl_archive_text(archive, "plant", scratch, text);
     phorl_archive_integer(archive, "physics/callback", 0, 1, &callback);
     PHORL_TRY(phorl_archive_close(archive, error));

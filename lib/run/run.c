@@ -89,9 +89,14 @@ static phorl_status keep_places(phorl_run *run, const phorl_plant *plant, phorl_
 }
 
 /* A fixed count of epochs asks for the training and nothing else. */
-static phorl_status fit_and_diagnose(phorl_fitting *fitting, const phorl_log *test)
+static phorl_status fit_and_diagnose(const phorl_run *run, phorl_fitting *fitting,
+                                     const phorl_log *test)
 {
+    PHORL_TRY(phorl_depend_on_run(run, fitting->options, fitting->error));
+    PHORL_TRY(phorl_depend_on_log(run->log, fitting->options, fitting->error));
     PHORL_TRY(phorl_fit_begin(fitting));
+    /* Physics in C shows only in what has been fitted to it. */
+    PHORL_TRY(phorl_depend_on_run(run, fitting->options, fitting->error));
     if (fitting->model->plant->model.epochs == PHORL_AUTO)
         PHORL_TRY(phorl_diagnose_fitting(fitting, fitting->log, test,
                                          phorl_json_enter(fitting->model->report, "diagnosis")));
@@ -137,7 +142,7 @@ static phorl_status fit(phorl_run *run, const phorl_plant *plant, const phorl_lo
     phorl_fill_setpoints(plant, run->log);
     phorl_arena arena = {0};
     phorl_status status = fit_and_diagnose(
-        &(phorl_fitting){run->model, run->log, options, error, .arena = &arena}, test);
+        run, &(phorl_fitting){run->model, run->log, options, error, .arena = &arena}, test);
     phorl_arena_free(&arena);
     PHORL_TRY(status);
     json_object_set_new(run->model->report, "seed", json_integer((json_int_t)options->seed));
@@ -159,6 +164,7 @@ phorl_status phorl_run_train(phorl_run *run, const phorl_options *options, phorl
     options = options ? options : &default_options;
     if (!run->log)
         PHORL_TRY(phorl_run_load_log(run, &run->log, error));
+    PHORL_TRY(phorl_depend_on_run(run, options, error));
     phorl_policy *policy = NULL;
     PHORL_TRY(phorl_choose_policy(run, options, &policy, error));
     json_object_set_new(policy->report, "seed", json_integer((json_int_t)options->seed));
@@ -219,9 +225,10 @@ phorl_status phorl_run_judge(phorl_run *run, const phorl_options *options, phorl
     PHORL_TRY(check_trained(run, error));
     if (!run->log)
         PHORL_TRY(phorl_run_load_log(run, &run->log, error));
+    options = options ? options : &default_options;
+    PHORL_TRY(phorl_depend_on_run(run, options, error));
     json_t *judgement = json_object();
-    phorl_status status =
-        phorl_judge_policy(run, options ? options : &default_options, judgement, error);
+    phorl_status status = phorl_judge_policy(run, options, judgement, error);
     if (status == PHORL_OK)
         json_object_set(run->policy->report, "judgement", judgement);
     json_decref(judgement);

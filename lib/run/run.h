@@ -4,6 +4,8 @@
 
 #include "control/policy.h"
 
+enum { PHORL_FORMAT_VERSION = 2 };
+
 struct phorl_run {
     phorl_arena arena;      /* owns the run itself too */
     const char *plant_text; /* as it was fitted, without later overrides */
@@ -43,6 +45,13 @@ phorl_status phorl_check_log(const phorl_plant *plant, const phorl_log *log, pho
 void phorl_fill_setpoints(const phorl_plant *plant, phorl_log *log);
 
 json_t *phorl_log_report(const phorl_log *log);
+
+/* resume.c: each refuses a checkpoint that was made from another. A run stands for the seed, its
+ * plant with all settings, and as much of its model as has been fitted. */
+phorl_status phorl_depend_on_run(const phorl_run *run, const phorl_options *options,
+                                 phorl_error *error);
+phorl_status phorl_depend_on_log(const phorl_log *log, const phorl_options *options,
+                                 phorl_error *error);
 
 /* folder.c */
 

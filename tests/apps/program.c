@@ -2,6 +2,7 @@
 #include "../support/runs.h"
 
 #include <poll.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -157,6 +158,42 @@ START_TEST(only_force_overwrites)
 }
 END_TEST
 
+/* Signals the program as soon as it begins to train, and waits for it to end by that signal. */
+static void interrupt(const char *arguments, int number)
+{
+    FILE *from = popen(
+        TEXT("echo $$ && cd '%s' && exec \"$PHORL_PROGRAM\" %s 2>&1", scratch_path(""), arguments),
+        "r");
+    char line[1024] = "";
+    ck_assert_ptr_nonnull(fgets(line, sizeof line, from));
+    pid_t program = (pid_t)strtol(line, NULL, 10);
+    while (fgets(line, sizeof line, from))
+        if (strstr(line, "training the controller"))
+            ck_assert_int_eq(kill(program, number), 0);
+    ASSERT_HOLDS(line, "--resume");
+    int result = pclose(from);
+    ck_assert(WIFSIGNALED(result) && WTERMSIG(result) == number);
+}
+
+/* The job is too long to end before the signal comes. */
+START_TEST(a_signal_saves_a_checkpoint_and_harms_nothing)
+{
+    const char *job = TEXT("%s --threads 1 --set policy.steps=1e7",
+                           _i ? "train run" : "run plant.yaml log.csv -o run --force");
+    write_run();
+    expect(0, "run plant.yaml log.csv -o copy --resume");
+    ASSERT_HOLDS(messages, "no checkpoint");
+    interrupt(job, _i ? SIGTERM : SIGINT);
+    interrupt(TEXT("%s --resume", job), SIGTERM);
+    expect_failure(2, TEXT("%s --resume --seed 1", job), "another seed");
+    expect_failure(2, "fit plant.yaml log.csv -o run --force --resume", "another command");
+    expect_failure(2, "train run", "--resume");
+    ck_assert(same_bytes("run/policy.h5", "copy/policy.h5"));
+    expect(0, "train run --force");
+    ck_assert_int_ne(access(scratch_path("run/checkpoint.h5"), F_OK), 0);
+}
+END_TEST
+
 START_TEST(predict_prints_what_the_library_gives)
 {
     write_run();
@@ -222,6 +259,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, people_get_summaries);
     tcase_add_test(tests, logs_after_test_are_not_trained_on);
     tcase_add_test(tests, only_force_overwrites);
+    tcase_add_loop_test(tests, a_signal_saves_a_checkpoint_and_harms_nothing, 0, 2);
     tcase_add_loop_test(tests, predict_prints_what_the_library_gives, 0, 2);
     tcase_add_test(tests, act_answers_each_row_at_once);
 }

@@ -16,6 +16,21 @@ static struct chore {
     struct chore *earlier;
 } * chores;
 
+bool same_bytes(const char *name, const char *other_name)
+{
+    size_t size = 0, other_size = 0;
+    const char *bytes = file_text(scratch_path(name), &size);
+    const char *other = file_text(scratch_path(other_name), &other_size);
+    return size > 0 && size == other_size && memcmp(bytes, other, size) == 0;
+}
+
+void assert_same_files(const char *folder, const char *other_folder)
+{
+    const char *line = phorl_arena_text(&test_arena, "diff -rq '%s' '%s'", scratch_path(folder),
+                                        scratch_path(other_folder));
+    ck_assert_msg(system(line) == 0, "%s and %s differ", folder, other_folder);
+}
+
 void free_later(void (*release)(void *), void *object)
 {
     chores =

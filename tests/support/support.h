@@ -21,6 +21,10 @@ const char *scratch_file(const char *name, const char *text);
 /* `size` may be NULL. */
 const char *file_text(const char *path, size_t *size);
 
+/* These take names in the scratch folder. Two folders must hold the same files, hidden ones too. */
+bool same_bytes(const char *name, const char *other_name);
+void assert_same_files(const char *folder, const char *other_folder);
+
 /* Calls `release` after the test, the latest first. */
 void free_later(void (*release)(void *), void *object);
 

@@ -32,6 +32,22 @@ typedef struct phorl_options {
 /* Frees a text that the library returned as `char *`. */
 PHORL_API void phorl_text_free(char *text);
 
+/* ---- Checkpoints ---- */
+
+typedef struct phorl_checkpoint phorl_checkpoint;
+
+/* Makes the options record the fitting, training and judging that they are passed to. `path` is
+ * NULL for a new job, or a saved checkpoint: the same calls then go on from it, and give the bits
+ * of an unbroken job. Other inputs are refused. Set the callbacks first, as this wraps them. The
+ * options then serve one call at a time, until one is cancelled or the checkpoint is freed. */
+PHORL_API phorl_status phorl_checkpoint_open(const char *path, phorl_options *options,
+                                             phorl_checkpoint **checkpoint, phorl_error *error);
+
+/* Call it after PHORL_CANCELLED, or between calls. */
+PHORL_API phorl_status phorl_checkpoint_save(const phorl_checkpoint *checkpoint, const char *path,
+                                             phorl_error *error);
+PHORL_API void phorl_checkpoint_free(phorl_checkpoint *checkpoint);
+
 /* ---- Plants ---- */
 
 typedef struct phorl_plant phorl_plant;
