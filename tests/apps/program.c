@@ -1,5 +1,5 @@
 /* The program, as a shell sees it. */
-#include "../support/runs.h"
+#include "shell.h"
 
 #include <poll.h>
 #include <signal.h>
@@ -10,36 +10,6 @@
 #define QUICK_PLANT                                                                                \
     LINE_PLANT "model: {members: 3, hidden: [8], epochs: 2}\n"                                     \
                "policy: {hidden: [6], steps: 3, horizon: 10}\n"
-
-static const char *output, *messages;
-
-/* A shell line that runs the program in the scratch folder. */
-static const char *shell_line(const char *arguments)
-{
-    return TEXT("cd '%s' && \"$PHORL_PROGRAM\" %s", scratch_path(""), arguments);
-}
-
-static void expect(int status, const char *arguments)
-{
-    int result = system(shell_line(TEXT("</dev/null >out 2>err %s", arguments)));
-    output = file_text(scratch_path("out"), NULL);
-    messages = file_text(scratch_path("err"), NULL);
-    ck_assert_msg(WIFEXITED(result) && WEXITSTATUS(result) == status, "%s ended with %d: %.900s",
-                  arguments, result, messages);
-}
-
-static void expect_failure(int status, const char *arguments, const char *words)
-{
-    expect(status, arguments);
-    ASSERT_HOLDS(messages, words);
-    ck_assert_str_eq(output, "");
-}
-
-static const json_t *json_of(const char *arguments)
-{
-    expect(0, TEXT("%s --json", arguments));
-    return json_from(output);
-}
 
 static void write_inputs(void)
 {
