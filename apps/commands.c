@@ -121,6 +121,7 @@ static phorl_status run_diagnose(session *s)
 static phorl_status run_train(session *s)
 {
     PHORL_TRY(phorl_run_open(s->operands.at[0], s->overrides.at, NULL, &s->run, &s->error));
+    PHORL_TRY(phorl_check_folder(s->operands.at[0], true, &s->error));
     PHORL_TRY(open_checkpoint(s, s->operands.at[0]));
     PHORL_TRY(phorl_run_train(s->run, &s->options, &s->error));
     return finish_run(s, s->operands.at[0], "train", show_judged_training);

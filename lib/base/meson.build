@@ -1,5 +1,6 @@
 lib_sources += files(
   'arena.c',
+  'bundle.c',
   'checkpoint.c',
   'error.c',
   'file.c',

@@ -57,7 +57,8 @@ phorl_status phorl_depend_on_log(const phorl_log *log, const phorl_options *opti
 
 phorl_status phorl_run_load_log(const phorl_run *run, phorl_log **log, phorl_error *error);
 
-/* Refuses what is no folder and, unless `replace` is set, one where a new run would overwrite. */
+/* Refuses what is no folder or cannot be written in and, unless `replace` is set, one where a new
+ * run would overwrite. */
 phorl_status phorl_check_folder(const char *folder, bool replace, phorl_error *error);
 
 #endif

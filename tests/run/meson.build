@@ -1,6 +1,7 @@
 suites += {
   'filter': files('filter.c'),
   'folder': files('folder.c'),
-  'resume': files('resume.c'),
   'logs': files('logs.c'),
+  'mishaps': files('mishaps.c'),
+  'resume': files('resume.c'),
 }

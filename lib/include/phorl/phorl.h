@@ -199,7 +199,8 @@ PHORL_API phorl_status phorl_run_evaluate(const phorl_run *run, const phorl_plan
                                           phorl_error *error);
 
 /* Refuses a folder that holds another model, unless `replace` is set. In the folder of the same
- * model it saves the policy, and keeps the one that was there in earlier/. */
+ * model it saves the policy, and keeps the one that was there in earlier/. The files are replaced
+ * all together or not at all. */
 PHORL_API phorl_status phorl_run_save(const phorl_run *run, const char *folder, bool replace,
                                       phorl_error *error);
 
