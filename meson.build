@@ -18,6 +18,10 @@ add_project_arguments(
   language: 'c',
 )
 
+if get_option('fuzzers')
+  add_project_arguments('-fsanitize=fuzzer-no-link', '-fno-sanitize-coverage=stack-depth', language: 'c')
+endif
+
 subdir('lib')
 subdir('apps')
 subdir('scripts')

@@ -38,3 +38,5 @@ endforeach
 
 # These test what is installed: the program and the shared library.
 subdir('apps')
+
+subdir('fuzz')

@@ -15,6 +15,9 @@ if get_option('b_sanitize') != 'none'
   kernel_optimization = 'optimization=2'
   kernel_arguments += '-fno-sanitize-address-use-after-scope'
 endif
+if get_option('fuzzers')
+  kernel_arguments += '-fno-sanitize=fuzzer-no-link' # counting in these loops would only be slow
+endif
 
 kernel_sets = {'portable': {'bytes': 16, 'product': files('product_blas.c'), 'flags': []}}
 if host_machine.cpu_family() == 'x86_64'

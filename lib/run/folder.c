@@ -17,12 +17,6 @@ static const char *const file_names[] = {"model.h5",        "policy.h5",     "lo
                                          "plant.yaml",      "summary.json",  "fit_curve.csv",
                                          "train_curve.csv", "plant_test.csv"};
 
-static uint64_t run_fingerprint(const phorl_run *run)
-{
-    return phorl_hash(phorl_model_fingerprint(run->model), run->plant_text,
-                      strlen(run->plant_text));
-}
-
 /* What a file holds besides the fingerprint of its run. */
 typedef void contents(phorl_archive *archive, const phorl_run *run, void *object);
 
@@ -62,7 +56,7 @@ static phorl_status save(const phorl_run *run, const char *folder, const part *p
 {
     phorl_path file = phorl_path_in(folder, p->name);
     phorl_archive *archive = NULL;
-    uint64_t fingerprint = run_fingerprint(run);
+    uint64_t fingerprint = phorl_run_fingerprint(run);
     PHORL_TRY(phorl_archive_create(file.text, p->kind, PHORL_FORMAT_VERSION, &archive, error));
     phorl_archive_array(archive, "run", PHORL_ELEMENT_UINT64, 1, &fingerprint);
     p->move(archive, run, object);
@@ -78,7 +72,7 @@ static phorl_status open_part(const char *folder, const part *p, phorl_archive *
 
 static bool belongs_to(const phorl_run *run, phorl_archive *archive)
 {
-    uint64_t expected = run_fingerprint(run), fingerprint = 0;
+    uint64_t expected = phorl_run_fingerprint(run), fingerprint = 0;
     phorl_archive_array(archive, "run", PHORL_ELEMENT_UINT64, 1, &fingerprint);
     return !phorl_archive_failed(archive) && fingerprint == expected;
 }

@@ -38,6 +38,12 @@ phorl_status phorl_run_create(const char *plant_text, const char *name,
     return phorl_run_keep_if_ok(create_parts(*run, name, overrides, physics, error), run);
 }
 
+uint64_t phorl_run_fingerprint(const phorl_run *run)
+{
+    return phorl_hash(phorl_model_fingerprint(run->model), run->plant_text,
+                      strlen(run->plant_text));
+}
+
 void phorl_run_free(phorl_run *run)
 {
     if (!run)

@@ -24,6 +24,9 @@ phorl_status phorl_run_create(const char *plant_text, const char *name,
 /* Passes the status on, and frees the run unless it is PHORL_OK. */
 phorl_status phorl_run_keep_if_ok(phorl_status status, phorl_run **run);
 
+/* Of the model and its plant file, which every stored part of the run names. */
+uint64_t phorl_run_fingerprint(const phorl_run *run);
+
 /* NULL until the policy has been judged. */
 static inline json_t *phorl_run_judgement(const phorl_run *run)
 {

@@ -1,0 +1,2 @@
+states: [x]
+equations: {a: b, b: a, d(x): a}
