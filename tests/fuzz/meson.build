@@ -11,7 +11,9 @@ foreach name, target : targets
       target[0],
       'target.c',
       link_args: [target[1], '-fsanitize=fuzzer'],
-      dependencies: internals_dependency,
+      link_with: internals, # without the emulated kernels, which Clang takes minutes to sanitise
+      include_directories: private_headers,
+      dependencies: lib_dependencies,
     )
   endif
   test(
