@@ -19,16 +19,41 @@ void show_notes(const json_t *report)
     putchar('\n');
 }
 
+/* Nothing is said if every row was kept. */
+static void show_balance(const json_t *log)
+{
+    double read = number(log, "rows_read"), added = number(log, "rows_added");
+    double kept = number(log, "rows_kept"), merged = number(log, "rows_merged");
+    if (!json_object_get(log, "rows_kept") || (kept == read + added && merged == 0))
+        return;
+    printf("  Of %.0f rows read", read);
+    if (added > 0)
+        printf(" and %.0f added", added);
+    printf(": %.0f kept, ", kept);
+    if (merged > 0)
+        printf("%.0f merged into samples, ", merged);
+    printf("%.0f lost\n", read + added - kept - merged);
+}
+
 void show_log(const json_t *log)
 {
     printf("Log: %.0f rows, %.0f transitions in %.0f episode%s\n", number(log, "rows"),
            number(log, "transitions"), number(log, "episodes"), plural(number(log, "episodes")));
+    show_balance(log);
     const json_t *dropped = json_object_get(log, "dropped");
     for (size_t i = 0; i < json_array_size(dropped); i++) {
         const json_t *drop = json_array_get(dropped, i);
         printf("  %.0f dropped: %s (first at %s)\n", number(drop, "count"), text(drop, "reason"),
                text(drop, "first"));
     }
+    const json_t *stuck = json_object_get(log, "stuck"), *notes = json_object_get(log, "notes");
+    for (size_t i = 0; i < json_array_size(stuck); i++) {
+        const json_t *sensor = json_array_get(stuck, i);
+        printf("  Stuck: '%s' stays at %.6g for %.0f rows (from %s)\n", text(sensor, "column"),
+               number(sensor, "value"), number(sensor, "rows"), text(sensor, "first"));
+    }
+    for (size_t i = 0; i < json_array_size(notes); i++)
+        printf("  Note: %s.\n", json_string_value(json_array_get(notes, i)));
 }
 
 static void show_bites(const json_t *bites)

@@ -73,6 +73,9 @@ static bool follow_header(phorl_batch *batch)
     const phorl_csv *csv = batch->csv;
     const int texts[MOST_TEXTS] = {0, csv->time, csv->date, csv->episode, csv->end};
     int last_number = PHORL_NO_CELL, last_text = 0;
+    for (int i = 0; i < csv->schema->width; i++)
+        if (csv->schema->columns[i].texts || csv->tag != PHORL_NO_CELL)
+            return false;
     memset(batch->numeric, 0, (size_t)csv->most_cells * sizeof(bool));
     for (int i = 0; i < csv->schema->width; i++)
         if (csv->positions[i] != PHORL_NO_CELL) {

@@ -6,6 +6,8 @@
 #include <math.h>
 #include <string.h>
 
+enum { DAY = 86400 };
+
 phorl_status phorl_csv_start(phorl_csv *csv, const phorl_log_schema *schema, phorl_arena *arena,
                              phorl_error *error)
 {
@@ -106,6 +108,28 @@ void phorl_csv_set_cell(phorl_csv *csv, int position, const char *line, size_t s
         trim(memcpy(csv->text + start, line + start, end - start), csv->text + end);
 }
 
+/* From 1, or 0 if it is none of them. */
+static int place_among(const char *const *texts, const char *cell)
+{
+    for (int i = 0; texts[i]; i++)
+        if (strcasecmp(cell, texts[i]) == 0)
+            return i + 1;
+    return 0;
+}
+
+double phorl_csv_parse(phorl_csv *csv, int column, const char *cell)
+{
+    static const char *const switches[] = {"true", "false", "on", "off", "yes", "no", NULL};
+    const phorl_column *wanted = &csv->schema->columns[column];
+    if (!*cell && (!wanted->texts || csv->schema->max_gap > 0))
+        return phorl_flawed(PHORL_FLAW_EMPTY);
+    if (wanted->texts)
+        return place_among(wanted->texts, cell);
+    double value = phorl_numbers_read(&csv->numbers, cell, csv->line);
+    int place = isnan(value) && !phorl_column_is_sensor(wanted) ? place_among(switches, cell) : 0;
+    return place ? place % 2 : value;
+}
+
 /* The first sound time decides whether the column holds numbers or dates. */
 double phorl_csv_time(phorl_csv *csv)
 {
@@ -117,6 +141,8 @@ double phorl_csv_time(phorl_csv *csv)
             return seconds;
     }
     double seconds = phorl_numbers_read(&csv->numbers, cell, csv->line) * csv->time_unit;
+    if (csv->time_unit == DAY) /* spreadsheets keep their days to a millisecond */
+        seconds = round(seconds * 1000) / 1000;
     csv->numeric_time = csv->numeric_time || isfinite(seconds);
     return isfinite(seconds) ? seconds : NAN;
 }

@@ -4,6 +4,7 @@
 #define PHORL_DATA_CSV_H
 
 #include "data/dates.h"
+#include "data/flaw.h"
 #include "data/numbers.h"
 
 #include <stdio.h>
@@ -16,13 +17,18 @@ enum { PHORL_MOST_CELLS = 16384, PHORL_NO_CELL = -1 };
 
 typedef struct phorl_csv {
     const phorl_log_schema *schema;
-    size_t line; /* for messages; the caller may keep it up to date */
+    size_t line;      /* for messages; the caller may keep it up to date */
+    bool may_be_long; /* the caller can read the long form */
+    bool is_part;     /* of joined files, so it needs a time, but only some of the variables */
 
     /* From the header. A position is PHORL_NO_CELL where the column is absent or never read. */
     char separator;
     int *positions; /* [schema->width] */
     int time, date, episode, end;
-    const char *time_header;
+    int tag, value; /* of the long form */
+    char time_header[128];
+    double time_unit;
+    bool has_time_unit;
     int fewest_cells, most_cells; /* in a sound row */
 
     /* The line last split. */
@@ -32,7 +38,6 @@ typedef struct phorl_csv {
     /* What the rows so far have shown. */
     phorl_numbers numbers;
     phorl_dates dates;
-    double time_unit;
     bool numeric_time;
     char *label;
     long episodes;
@@ -48,6 +53,9 @@ int phorl_csv_try_header(phorl_csv *csv, const char *line);
 /* Fixes the separator and the positions. A header matches exactly, or else uniquely without regard
  * to case and surrounding spaces. The message does not give the place. */
 phorl_status phorl_csv_read_header(phorl_csv *csv, const char *line, phorl_error *error);
+
+/* Seconds in the unit that a text such as "min", "[min]" or "Time (min)" gives, or 0. */
+double phorl_csv_unit_seconds(const char *text);
 
 typedef enum phorl_csv_row {
     PHORL_ROW_SOUND,
@@ -73,12 +81,16 @@ static inline const char *phorl_csv_cell(const phorl_csv *csv, int position)
     return position >= 0 && position < csv->count ? csv->cells[position] : "";
 }
 
-/* The value of the schema's column. NaN if it is absent or bad, or if it is like 1,234 and nothing
- * so far has shown the decimal mark. */
+/* A cell as a value of the schema's column. NaN if it is empty or bad, or if it is like 1,234 and
+ * nothing so far has shown the decimal mark. */
+double phorl_csv_parse(phorl_csv *csv, int column, const char *cell);
+
+/* The value of the schema's column, or NaN also if it is absent or the plant file declares it bad.
+ */
 static inline double phorl_csv_number(phorl_csv *csv, int column)
 {
     const char *cell = phorl_csv_cell(csv, csv->positions[column]);
-    return phorl_numbers_read(&csv->numbers, cell, csv->line);
+    return phorl_screen(csv->schema, column, phorl_csv_parse(csv, column, cell));
 }
 
 /* Seconds from an arbitrary origin; NaN if the time is absent or bad. */

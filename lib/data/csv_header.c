@@ -1,79 +1,120 @@
 /* Finding a schema's columns in a header line. */
 #include "data/csv.h"
 
-#include "base/text.h"
+#include "data/names.h"
 
 #include <limits.h>
 #include <string.h>
 
+/* The usual names of the columns that settings can name, the likeliest first. */
+static const char *const time_names[] = {"time",       "timestamp", "datetime",
+                                         "time stamp", "date time", "date/time",
+                                         "time_stamp", "date_time", NULL};
+static const char *const date_names[] = {"date", NULL}, *const episode_names[] = {"episode", NULL};
+static const char *const tag_names[] = {"tag",    "tagname", "tag name", "tag_name", "variable",
+                                        "signal", "sensor",  "channel",  "name",     NULL};
+static const char *const value_names[] = {"value", NULL};
+
 /* The columns of a header that answer to one name. */
 typedef struct matches {
     int count, first, second;
+    phorl_likeness likeness;
 } matches;
 
-static int lower(char c)
+static void add_match(matches *found, int position, phorl_likeness likeness)
 {
-    return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c;
+    if (likeness > found->likeness)
+        *found = (matches){1, position, .likeness = likeness};
+    else if (likeness == found->likeness && likeness != PHORL_UNLIKE && found->count++ == 1)
+        found->second = position;
 }
 
-/* Passes over spaces, the apostrophe that guards a formula, and the '#' of a commented header. */
-static const char *skip_decoration(const char *name)
-{
-    name += name[0] == '\'' && name[1] && strchr("=+-@\t\r", name[1]);
-    name += name[0] == '#' && name[1];
-    return name + strspn(name, " \t\r");
-}
-
-static bool loosely_equal(const char *a, const char *b)
-{
-    a = skip_decoration(a);
-    b = skip_decoration(b);
-    for (; *a && lower(*a) == lower(*b); a++)
-        b++;
-    return !a[strspn(a, " \t")] && !b[strspn(b, " \t")];
-}
-
-/* With variables T and t, a column T must not stand in for a missing t. */
-static bool belongs_to_another(const phorl_log_schema *schema, const char *cell)
-{
-    for (int i = 0; i < schema->width; i++)
-        if (phorl_column_is_read(&schema->columns[i]) &&
-            strcmp(cell, phorl_column_header(&schema->columns[i])) == 0)
-            return true;
-    return false;
-}
-
-static matches match(const phorl_csv *csv, const char *header)
+static matches match(const phorl_csv *csv, const phorl_column *wanted)
 {
     matches found = {.first = PHORL_NO_CELL};
-    for (int pass = 0; pass < 2 && found.count == 0; pass++)
-        for (int i = 0; i < csv->filled; i++) {
-            const char *cell = csv->cells[i];
-            if (pass == 0 ? strcmp(cell, header) == 0
-                          : loosely_equal(cell, header) && !belongs_to_another(csv->schema, cell))
-                *(found.count++ == 0 ? &found.first : &found.second) = i;
-        }
+    for (int i = 0; i < csv->filled; i++)
+        add_match(&found, i, phorl_name_likeness(csv->schema, wanted, csv->cells[i]));
     return found;
 }
 
-static bool is_none(const char *setting)
+/* The first of the usual names that the header has, unless a setting gives another. */
+static phorl_column special(const phorl_csv *csv, const char *setting, const char *const *usual)
 {
-    return setting && strcmp(setting, PHORL_NO_COLUMN) == 0;
+    bool none = setting && strcmp(setting, PHORL_NO_COLUMN) == 0;
+    if (setting)
+        return (phorl_column){.name = setting,
+                              .need = none ? PHORL_COLUMN_UNREAD : PHORL_COLUMN_REQUIRED};
+    phorl_column wanted = {.name = *usual, .need = PHORL_COLUMN_OPTIONAL};
+    while (usual[1] && match(csv, &wanted).count == 0)
+        wanted.name = *++usual;
+    return wanted;
+}
+
+static bool has(const phorl_csv *csv, phorl_column wanted)
+{
+    return match(csv, &wanted).count > 0;
+}
+
+static bool lacks(const phorl_csv *csv, phorl_column wanted)
+{
+    return phorl_column_must_be_logged(&wanted) && !has(csv, wanted);
+}
+
+double phorl_csv_unit_seconds(const char *text)
+{
+    char unit[16];
+    size_t start = strcspn(text, "[(");
+    snprintf(unit, sizeof unit, "%s", text[start] ? text + start + 1 : text);
+    unit[strcspn(unit, "])")] = '\0';
+    return phorl_unit_seconds(unit);
+}
+
+/* The time's header may also carry its unit, as in "Time (min)". */
+static phorl_column time_column(const phorl_csv *csv)
+{
+    phorl_column wanted = special(csv, csv->schema->settings.time, time_names);
+    for (int i = 0; i < csv->filled && wanted.need == PHORL_COLUMN_OPTIONAL; i++) {
+        const char *cell = csv->cells[i];
+        if (strncasecmp(cell, "time", 4) == 0 && strchr("[(", cell[4 + strspn(cell + 4, " ")]) &&
+            phorl_csv_unit_seconds(cell) > 0)
+            return has(csv, wanted) ? wanted : (phorl_column){.name = cell};
+    }
+    return wanted;
+}
+
+static int count_missing_variables(const phorl_csv *csv)
+{
+    int missing = 0, found = 0;
+    for (int i = 0; i < csv->schema->width; i++) {
+        bool there = has(csv, csv->schema->columns[i]);
+        found += there;
+        missing += !there && phorl_column_must_be_logged(&csv->schema->columns[i]);
+    }
+    return csv->is_part ? (found == 0) + !has(csv, time_column(csv)) : missing;
+}
+
+/* Without settings, the long form is known by its usual names, if the variables are not there. */
+static bool is_long(const phorl_csv *csv)
+{
+    const phorl_log_settings *settings = &csv->schema->settings;
+    phorl_column tag = special(csv, settings->tag, tag_names);
+    phorl_column value = special(csv, settings->value, value_names);
+    if (!csv->may_be_long || !phorl_column_is_read(&tag) || count_missing_variables(csv) == 0)
+        return false;
+    return settings->tag || settings->value ||
+           (has(csv, tag) && has(csv, value) && has(csv, time_column(csv)));
 }
 
 static int count_missing(const phorl_csv *csv)
 {
-    const phorl_log_schema *schema = csv->schema;
-    const char *named[] = {schema->settings.time, schema->settings.date, schema->settings.episode};
-    int missing = 0;
-    for (int i = 0; i < PHORL_COUNT(named); i++)
-        missing += named[i] && !is_none(named[i]) && match(csv, named[i]).count == 0;
-    for (int i = 0; i < schema->width; i++) {
-        const phorl_column *column = &schema->columns[i];
-        if (phorl_column_is_read(column) && column->need == PHORL_COLUMN_REQUIRED)
-            missing += match(csv, phorl_column_header(column)).count == 0;
-    }
-    return missing;
+    const phorl_log_settings *settings = &csv->schema->settings;
+    int missing = lacks(csv, time_column(csv)) +
+                  lacks(csv, special(csv, settings->date, date_names)) +
+                  lacks(csv, special(csv, settings->episode, episode_names));
+    if (!is_long(csv))
+        return missing + count_missing_variables(csv);
+    return missing + !has(csv, special(csv, settings->tag, tag_names)) +
+           !has(csv, special(csv, settings->value, value_names));
 }
 
 /* Among equals the comma comes last, since it is the likeliest to be part of a cell. */
@@ -95,69 +136,70 @@ int phorl_csv_try_header(phorl_csv *csv, const char *line)
     return fewest;
 }
 
-static phorl_status refuse_missing(const phorl_csv *csv, const char *header, phorl_error *error)
-{
-    phorl_suggestion suggestion = {.wrong = header};
-    char listed[400] = "", shown[sizeof listed];
-    bool utf8 = true;
-    for (int i = 0; i < csv->filled; i++) {
-        size_t used = strlen(listed);
-        snprintf(listed + used, sizeof listed - used, "%s'%s'", i ? ", " : "", csv->cells[i]);
-        if (!belongs_to_another(csv->schema, csv->cells[i]))
-            phorl_suggestion_offer(&suggestion, csv->cells[i]);
-        utf8 = utf8 && phorl_is_utf8(csv->cells[i]);
-    }
-    if (!utf8)
-        return PHORL_REFUSE(error,
-                            "no column '%s', and the line is not UTF-8 text; set log.encoding to "
-                            "the file's character set, such as latin1 or utf-16",
-                            header);
-    phorl_copy_printable(shown, sizeof shown, phorl_suggestion_hint(&suggestion));
-    if (*shown)
-        return PHORL_REFUSE(error, "no column '%s'%s", header, shown);
-    phorl_copy_printable(shown, sizeof shown, listed);
-    return PHORL_REFUSE(error, "no column '%s' among %s", header, shown);
-}
-
-static phorl_status find(const phorl_csv *csv, const char *header, bool required, int *position,
+static phorl_status find(const phorl_csv *csv, phorl_column wanted, bool required, int *position,
                          phorl_error *error)
 {
-    matches found = match(csv, header);
+    matches found = match(csv, &wanted);
     *position = found.first;
     if (found.count > 1)
         return PHORL_REFUSE(error, "columns %d and %d are both called '%s'; rename one",
-                            found.first + 1, found.second + 1, header);
-    return found.count == 0 && required ? refuse_missing(csv, header, error) : PHORL_OK;
-}
-
-/* A column that a setting names must be there; the usual one need not be. */
-static phorl_status find_special(const phorl_csv *csv, const char *setting, const char *usual,
-                                 int *position, phorl_error *error)
-{
-    *position = PHORL_NO_CELL;
-    if (is_none(setting))
+                            found.first + 1, found.second + 1, phorl_column_header(&wanted));
+    if (found.count > 0 || !required)
         return PHORL_OK;
-    return find(csv, setting ? setting : usual, setting != NULL, position, error);
+    phorl_absence absence = {csv->schema, .wanted = &wanted};
+    for (int i = 0; i < csv->filled; i++)
+        phorl_absence_offer(&absence, csv->cells[i]);
+    return phorl_refuse_absence(&absence, "column", error);
 }
 
-static phorl_status find_time(phorl_csv *csv, phorl_error *error)
+/* A column that a setting names must be there; a usual one need not be. */
+static phorl_status find_special(const phorl_csv *csv, const char *setting,
+                                 const char *const *usual, int *position, phorl_error *error)
 {
-    static const char *const usual[] = {"time", "timestamp", "datetime"};
+    phorl_column wanted = special(csv, setting, usual);
+    return find(csv, wanted, phorl_column_must_be_logged(&wanted), position, error);
+}
+
+static phorl_status find_time(phorl_csv *csv, bool required, phorl_error *error)
+{
     const phorl_log_settings *settings = &csv->schema->settings;
-    csv->time = PHORL_NO_CELL;
-    for (int i = 0; i < PHORL_COUNT(usual) && csv->time == PHORL_NO_CELL; i++) {
-        csv->time_header = settings->time ? settings->time : usual[i];
-        PHORL_TRY(find_special(csv, settings->time, usual[i], &csv->time, error));
-    }
-    PHORL_TRY(find_special(csv, settings->date, "date", &csv->date, error));
+    phorl_column wanted = time_column(csv);
+    PHORL_TRY(find(csv, wanted, phorl_column_must_be_logged(&wanted), &csv->time, error));
+    if (required && csv->time == PHORL_NO_CELL)
+        return PHORL_REFUSE(error, "%s needs a time column; name it in log.time",
+                            csv->is_part ? "each joined file" : "the long form");
+    phorl_copy_printable(csv->time_header, sizeof csv->time_header, wanted.name);
+    double unit = strpbrk(wanted.name, "[(") ? phorl_csv_unit_seconds(wanted.name) : 0;
+    csv->has_time_unit = settings->time_unit || unit > 0;
+    PHORL_TRY(phorl_log_time_unit(settings, &csv->time_unit, error));
+    csv->time_unit = settings->time_unit || unit == 0 ? csv->time_unit : unit;
+    PHORL_TRY(find_special(csv, settings->date, date_names, &csv->date, error));
     if (csv->date == csv->time)
         csv->date = PHORL_NO_CELL;
     return PHORL_OK;
 }
 
-phorl_status phorl_csv_read_header(phorl_csv *csv, const char *line, phorl_error *error)
+/* The long form's variables are tags, though log.keep may read its columns. */
+static phorl_status find_variables(phorl_csv *csv, bool in_long_form, phorl_error *error)
 {
     const phorl_log_schema *schema = csv->schema;
+    bool partial = in_long_form || (csv->is_part && count_missing_variables(csv) == 0);
+    for (int i = 0; i < schema->width; i++) {
+        const phorl_column *column = &schema->columns[i];
+        csv->positions[i] = PHORL_NO_CELL;
+        if (!in_long_form || column->role == PHORL_COLUMN_CONDITION)
+            PHORL_TRY(find(csv, *column, !partial && phorl_column_must_be_logged(column),
+                           &csv->positions[i], error));
+    }
+    csv->tag = csv->value = PHORL_NO_CELL;
+    if (!in_long_form)
+        return PHORL_OK;
+    PHORL_TRY(find(csv, special(csv, schema->settings.tag, tag_names), true, &csv->tag, error));
+    return find(csv, special(csv, schema->settings.value, value_names), true, &csv->value, error);
+}
+
+phorl_status phorl_csv_read_header(phorl_csv *csv, const char *line, phorl_error *error)
+{
     phorl_csv_try_header(csv, line);
     if (csv->count > PHORL_MOST_CELLS)
         return PHORL_REFUSE(error, "more columns than the limit of %d", PHORL_MOST_CELLS);
@@ -165,17 +207,14 @@ phorl_status phorl_csv_read_header(phorl_csv *csv, const char *line, phorl_error
     csv->most_cells = csv->count;
     /* Semicolons go with decimal commas, so there 1.234 may well be a thousand. */
     csv->numbers.assume_point = csv->separator != ';';
-    for (int i = 0; i < schema->width; i++) {
-        const phorl_column *column = &schema->columns[i];
-        csv->positions[i] = PHORL_NO_CELL;
-        if (phorl_column_is_read(column))
-            PHORL_TRY(find(csv, phorl_column_header(column), column->need == PHORL_COLUMN_REQUIRED,
-                           &csv->positions[i], error));
-    }
+    bool in_long_form = is_long(csv);
+    if (csv->is_part)
+        PHORL_TRY(find_time(csv, true, error));
+    PHORL_TRY(find_variables(csv, in_long_form, error));
     csv->end = PHORL_NO_CELL;
     for (int i = 0; i < csv->filled; i++)
         if (strcmp(csv->cells[i], PHORL_END_HEADER) == 0)
             csv->end = i;
-    PHORL_TRY(find_time(csv, error));
-    return find_special(csv, schema->settings.episode, "episode", &csv->episode, error);
+    PHORL_TRY(find_time(csv, in_long_form, error));
+    return find_special(csv, csv->schema->settings.episode, episode_names, &csv->episode, error);
 }

@@ -3,7 +3,7 @@
 
 #include "base/text.h"
 #include "data/batch.h"
-#include "data/table.h"
+#include "data/tags.h"
 
 #include <limits.h>
 #include <math.h>
@@ -26,6 +26,8 @@ typedef struct reader {
     phorl_lines lines;
     phorl_csv csv;
     phorl_batch *batch;
+    phorl_tags tags;
+    json_t *labels;  /* the number of each episode, where rows may come in any order */
     double *values;  /* [width] */
     char *likeliest; /* the line most like the header */
     int short_rows;  /* the cells in a row of a file that leaves out its last columns, or 0 */
@@ -44,13 +46,21 @@ static phorl_status adopt_header(reader *from, const char *line, phorl_error *er
         csv->fewest_cells = PHORL_MIN(csv->fewest_cells, from->short_rows);
     phorl_batch_forget(from->batch);
     if (from->pass.sound_rows > 0) {
+        if (table->in_series != (csv->tag != PHORL_NO_CELL))
+            return PHORL_REFUSE(error, "%s:%zu: the wide and the long form cannot share a file",
+                                table->path, csv->line);
         /* Files that were joined. Without a time, nothing says that one continues the other. */
         from->pass.headers += !table->time_header;
         from->pass.holes = 0;
         return PHORL_OK;
     }
     phorl_table_clear(table);
-    table->time_header = csv->time == PHORL_NO_CELL ? NULL : csv->time_header;
+    table->time_header =
+        csv->time == PHORL_NO_CELL ? NULL : phorl_arena_text(&table->arena, "%s", csv->time_header);
+    PHORL_CHECK_MEMORY(&table->arena, error);
+    table->in_series = csv->tag != PHORL_NO_CELL;
+    if (table->in_series)
+        return phorl_tags_start(&from->tags, table, csv, error);
     for (int i = 0; i < table->schema->width; i++)
         table->present[i] = csv->positions[i] != PHORL_NO_CELL;
     return PHORL_OK;
@@ -103,13 +113,11 @@ static phorl_stamp stamp_here(const reader *from, double time, bool adrift)
 static phorl_status check_time_unit(const reader *from, phorl_error *error)
 {
     const phorl_csv *csv = &from->csv;
-    char unit[16];
     const char *cell = phorl_csv_cell(csv, csv->time);
-    snprintf(unit, sizeof unit, "%s", cell + strspn(cell, "[("));
-    unit[strcspn(unit, "])")] = '\0';
-    double seconds = phorl_unit_seconds(unit);
-    if (seconds == 0 || seconds == 1 || csv->schema->settings.time_unit)
+    double seconds = phorl_csv_unit_seconds(cell);
+    if (seconds == 0 || seconds == 1 || csv->has_time_unit)
         return PHORL_OK;
+    const char *unit = seconds < 1 ? "ms" : seconds == 60 ? "min" : seconds == 3600 ? "h" : "d";
     return PHORL_REFUSE(error, "%s:%zu: this line gives '%s' in %s; set log.time_unit to %s",
                         from->table->path, csv->line, csv->time_header, unit, unit);
 }
@@ -124,9 +132,12 @@ static phorl_status pass_over(reader *from, phorl_error *error)
 
 static phorl_status fill_holes(reader *from, phorl_error *error)
 {
-    for (; from->pass.holes > 0; from->pass.holes--)
+    for (; from->pass.holes > 0; from->pass.holes--) {
         if (!phorl_table_add(from->table, stamp_here(from, NAN, true)))
             return PHORL_OUT_OF_MEMORY(error);
+        from->table->rows_added++;
+        from->table->losses[PHORL_LOSS_NO_DATA].rows++;
+    }
     return PHORL_OK;
 }
 
@@ -134,9 +145,11 @@ static phorl_status add_damaged_row(reader *from, phorl_error *error)
 {
     if (from->table->losses[PHORL_LOSS_DAMAGED].count == 0)
         from->pass.damaged_cells = from->csv.filled;
-    phorl_table_lose(from->table, PHORL_LOSS_DAMAGED, from->csv.line);
+    phorl_table_drop(from->table, PHORL_LOSS_DAMAGED, stamp_here(from, NAN, false));
     PHORL_TRY(fill_holes(from, error));
     from->table->rows_read++;
+    if (from->table->in_series)
+        return phorl_tags_add_damage(&from->tags, stamp_here(from, NAN, true), error);
     if (!phorl_table_add(from->table, stamp_here(from, NAN, true)))
         return PHORL_OUT_OF_MEMORY(error);
     return PHORL_OK;
@@ -153,16 +166,32 @@ static void keep_time(reader *from)
     phorl_excerpt_keep(kept, csv->line, text);
 }
 
+/* In series, a label means the same episode wherever it stands. */
+static long read_episode(reader *from)
+{
+    long episode = phorl_csv_episode(&from->csv);
+    if (episode < 0 || from->csv.episode == PHORL_NO_CELL ||
+        !(from->table->in_series || from->table->record))
+        return episode;
+    const char *label = from->csv.label;
+    if (!json_object_get(from->labels, label))
+        json_object_set_new_nocheck(from->labels, label,
+                                    json_integer((json_int_t)json_object_size(from->labels)));
+    const json_t *number = json_object_get(from->labels, label);
+    return number ? (long)json_integer_value(number) : -1;
+}
+
 /* Reads the row's episode, and says where the row stands. */
 static phorl_stamp stamp_row(reader *from, double time)
 {
     phorl_csv *csv = &from->csv;
-    long episode = phorl_csv_episode(csv);
+    long episode = read_episode(from);
     bool timeless = from->table->time_header && isnan(time);
     if (episode >= 0)
         from->pass.episode = (unsigned)episode;
     if (timeless || episode < 0)
-        phorl_table_lose(from->table, timeless ? PHORL_LOSS_TIME : PHORL_LOSS_EPISODE, csv->line);
+        phorl_table_drop(from->table, timeless ? PHORL_LOSS_TIME : PHORL_LOSS_EPISODE,
+                         stamp_here(from, time, false));
     if (timeless)
         keep_time(from);
     phorl_stamp stamp = stamp_here(from, time, timeless || episode < 0);
@@ -176,30 +205,36 @@ static phorl_status add_row(reader *from, double time, const double *values, pho
     const phorl_csv *csv = &from->csv;
     phorl_table *table = from->table;
     PHORL_TRY(fill_holes(from, error));
+    table->rows_read++;
+    from->pass.sound_rows++;
+    if (table->in_series)
+        return phorl_tags_add(&from->tags, stamp_row(from, time), error);
     double *row = phorl_table_add(table, stamp_row(from, time));
     if (!row)
         return PHORL_OUT_OF_MEMORY(error);
     for (int i = 0; i < table->schema->width; i++) {
         row[i] = values[i];
         if (isnan(row[i]))
-            phorl_excerpt_keep(&table->losses[PHORL_LOSS_CELL + i].cell, csv->line,
+            phorl_excerpt_keep(&table->losses[phorl_loss_of(i, 0)].cell, csv->line,
                                phorl_csv_cell(csv, csv->positions[i]));
     }
-    table->rows_read++;
-    from->pass.sound_rows++;
     return PHORL_OK;
 }
 
 /* False if no cell holds a number. */
 static bool read_values(reader *from)
 {
+    phorl_csv *csv = &from->csv;
+    if (from->table->in_series)
+        return phorl_is_digit(*phorl_csv_cell(csv, csv->value));
     bool any = false;
-    for (int i = 0; i < from->table->schema->width; i++) {
+    for (int i = 0; i < csv->schema->width; i++) {
         bool present = from->table->present[i];
-        from->values[i] = present ? phorl_csv_number(&from->csv, i) : 0;
-        any |= present && !isnan(from->values[i]);
+        from->values[i] =
+            present ? phorl_csv_parse(csv, i, phorl_csv_cell(csv, csv->positions[i])) : 0;
+        any |= present && !isnan(from->values[i]) && !csv->schema->columns[i].texts;
     }
-    return any || from->csv.numbers.doubted;
+    return any || csv->numbers.doubted;
 }
 
 static bool is_summary(const phorl_csv *csv)
@@ -245,6 +280,7 @@ static bool learn_short_rows(reader *from)
 {
     const phorl_csv *csv = &from->csv;
     int cells = from->pass.usual_cells, last = PHORL_MAX(csv->time, csv->episode);
+    last = PHORL_MAX(last, PHORL_MAX(csv->tag, csv->value));
     for (int i = 0; i < csv->schema->width; i++)
         last = PHORL_MAX(last, csv->positions[i]);
     if (from->short_rows || cells >= csv->fewest_cells || cells <= last ||
@@ -297,11 +333,26 @@ static phorl_status check_rows(const reader *from, phorl_error *error)
     return PHORL_OK;
 }
 
+/* Joined files count their days from one date. Bare times of day have nothing to carry over. */
+static void start_dates(reader *from)
+{
+    const phorl_record *record = from->table->record;
+    phorl_dates *dates = &from->csv.dates;
+    dates->started = record && record->dates.started && record->dates.dated;
+    dates->midnight = 0;
+    if (!dates->started)
+        return;
+    phorl_dates learnt = *dates;
+    *dates = record->dates;
+    dates->order = learnt.order == PHORL_DATE_AUTO ? dates->order : learnt.order;
+}
+
 /* A late row may show what earlier ones meant. Each thing is learnt once, so the passes end. */
 static phorl_status read_file(reader *from, phorl_error *error)
 {
     for (;;) {
         bool again = false;
+        start_dates(from);
         PHORL_TRY(find_header(from, error));
         PHORL_TRY(read_rows(from, &again, error));
         if (!again)
@@ -314,10 +365,22 @@ static phorl_status read_file(reader *from, phorl_error *error)
                                 from->table->path, from->csv.line);
         phorl_batch_clear(from->batch);
         from->pass = (progress){0};
-        from->csv.dates.started = false;
         from->csv.label[0] = '\0';
         from->csv.episodes = 0;
     }
+}
+
+static phorl_status finish(reader *from, phorl_error *error)
+{
+    phorl_table *table = from->table;
+    table->has_headers = true;
+    table->has_labels = from->csv.episode != PHORL_NO_CELL;
+    table->numeric_time = from->csv.numeric_time;
+    table->bare_time = from->csv.numeric_time && !from->csv.has_time_unit;
+    table->lines = from->lines.number;
+    if (table->record)
+        table->record->dates = from->csv.dates;
+    return table->in_series ? phorl_tags_finish(&from->tags, error) : PHORL_OK;
 }
 
 phorl_status phorl_table_read_csv(phorl_table *table, int threads, phorl_error *error)
@@ -327,17 +390,18 @@ phorl_status phorl_table_read_csv(phorl_table *table, int threads, phorl_error *
                    .values = PHORL_NEW(&table->arena, double, (size_t)schema->width),
                    .likeliest = PHORL_NEW(&table->arena, char, PHORL_LONGEST_LINE + 1)};
     PHORL_TRY(phorl_csv_start(&from.csv, schema, &table->arena, error));
+    from.csv.may_be_long = true;
+    from.csv.is_part = table->record != NULL;
     from.batch = phorl_batch_create(&from.csv, threads, &table->arena);
     PHORL_CHECK_MEMORY(&table->arena, error);
     PHORL_TRY(phorl_lines_open(&from.lines, table->path, schema->settings.encoding, &table->arena,
                                error));
-    phorl_status status = read_file(&from, error);
+    from.labels = table->record ? json_incref(table->record->episodes) : json_object();
+    phorl_status status = from.labels ? read_file(&from, error) : PHORL_OUT_OF_MEMORY(error);
+    if (status == PHORL_OK)
+        status = finish(&from, error);
     phorl_lines_close(&from.lines);
-    PHORL_TRY(status);
-    table->has_headers = true;
-    table->numeric_time = from.csv.numeric_time;
-    if (table->time_header)
-        return phorl_table_resample(table, error);
-    phorl_table_count_samples(table);
-    return PHORL_OK;
+    phorl_tags_free(&from.tags);
+    json_decref(from.labels);
+    return status;
 }

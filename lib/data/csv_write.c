@@ -51,6 +51,14 @@ static const char *header_for(const char *setting, const char *usual)
     return setting && strcmp(setting, PHORL_NO_COLUMN) != 0 ? setting : usual;
 }
 
+/* Under its own header, a column would be shifted again when the file is read. */
+static void write_heading(FILE *stream, const phorl_column *column)
+{
+    char shifted[256];
+    snprintf(shifted, sizeof shifted, "%s shifted", phorl_column_header(column));
+    phorl_csv_write_text(stream, column->shift != 0 ? shifted : phorl_column_header(column));
+}
+
 static void write_header(const writer *to)
 {
     phorl_csv_write_text(to->stream, header_for(to->schema->settings.episode, "episode"));
@@ -59,7 +67,7 @@ static void write_header(const writer *to)
     for (int i = 0; i < to->log->width; i++)
         if (is_written(to, i)) {
             putc(',', to->stream);
-            phorl_csv_write_text(to->stream, phorl_column_header(&to->schema->columns[i]));
+            write_heading(to->stream, &to->schema->columns[i]);
         }
     fputs(to->has_terminals ? "," PHORL_END_HEADER "\n" : "\n", to->stream);
 }
@@ -93,6 +101,7 @@ static void write_loose_rows(writer *to, size_t end)
         bool bad = false;
         for (int i = 0; i < to->log->width; i++)
             bad |= isnan(phorl_log_row(to->log, to->row)[i]) && is_written(to, i) &&
+                   !phorl_column_is_sparse(&to->schema->columns[i]) &&
                    !phorl_column_spans_interval(&to->schema->columns[i]);
         write_row(to, bad ? PLAIN : WITHOUT_TIME);
     }

@@ -11,7 +11,8 @@ static int add_columns(const phorl_log_schema *schema, phorl_column_role role, c
     for (int i = 0; i < schema->width; i++) {
         const phorl_column *column = &schema->columns[i];
         bool absent = column->need == PHORL_COLUMN_OPTIONAL && present && !present[i];
-        bool unmeasured = role == PHORL_COLUMN_STATE && column->need == PHORL_COLUMN_UNREAD;
+        bool unmeasured = role == PHORL_COLUMN_STATE &&
+                          (column->need == PHORL_COLUMN_UNREAD || phorl_column_is_sparse(column));
         if (column->role == role && !absent && !unmeasured)
             columns[count++] = i;
     }

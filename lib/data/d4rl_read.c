@@ -233,6 +233,7 @@ static phorl_status end_segment(reader *from, phorl_error *error)
         phorl_table_lose(table, PHORL_LOSS_NO_NEXT, from->stamp.line);
         return PHORL_OK;
     }
+    table->rows_added++;
     from->stamp.time++;
     phorl_stamp stamp = from->stamp;
     stamp.last = true;
@@ -314,6 +315,10 @@ static phorl_status read_contents(reader *from, phorl_error *error)
     PHORL_TRY(check_layout(&from->store, error));
     PHORL_TRY(check_attributes(from, error));
     PHORL_TRY(open_sources(from, error));
+    from->table->is_dataset = true;
+    from->table->is_clean = from->own;
+    for (int i = 0; i < from->table->schema->width; i++)
+        from->table->present[i] |= phorl_column_is_sparse(&from->table->schema->columns[i]);
     from->table->rows_read = from->sources[PHORL_D4RL_OBSERVATIONS].array.rows;
     for (size_t step = 0; step < from->table->rows_read; step++) {
         for (int which = 0; which < PHORL_D4RL_ARRAYS; which++)

@@ -10,6 +10,7 @@
 
 static const char *const decimals[] = {"auto", "point", "comma", NULL};
 static const char *const date_orders[] = {"auto", "dmy", "mdy", "ymd", NULL};
+static const char *const file_relations[] = {"separate", "joined", NULL};
 
 #define FIELD(field) .name = #field, .offset = offsetof(phorl_log_settings, field)
 
@@ -28,6 +29,15 @@ const phorl_setting phorl_log_setting_table[] = {
      .help = "the decimal mark"},
     {FIELD(encoding), .type = PHORL_SETTING_TEXT,
      .help = "the character set of a CSV file that is not UTF-8, such as latin1 or utf-16"},
+    {FIELD(tag), .type = PHORL_SETTING_TEXT,
+     .help = "the column of tags in the long form, or none"},
+    {FIELD(value), .type = PHORL_SETTING_TEXT, .help = "the column of values in the long form"},
+    {FIELD(files), .type = PHORL_SETTING_CHOICE, .initial = "separate", .choices = file_relations,
+     .help = "each file starts an episode, or all are joined by time into one record"},
+    {FIELD(keep), .type = PHORL_SETTING_TEXT, .help = "a condition that selects rows"},
+    {FIELD(bad), .type = PHORL_SETTING_TEXT, .help = "numbers that stand for a dead sensor"},
+    {FIELD(max_gap), .type = PHORL_SETTING_TEXT,
+     .help = "values hold until the next reading, and a longer silence than this is a gap"},
     {0},
 };
 

@@ -5,30 +5,9 @@
 #define PHORL_DATA_LOG_H
 
 #include "base/settings.h"
+#include "data/column.h"
 
 #include <jansson.h>
-
-typedef enum phorl_column_role {
-    PHORL_COLUMN_STATE,
-    PHORL_COLUMN_ACTION,
-    PHORL_COLUMN_INPUT,
-    PHORL_COLUMN_SETPOINT,
-    PHORL_COLUMN_ELAPSED, /* time since the episode began, in the plant's unit; never read */
-    PHORL_COLUMN_REWARD   /* earned from this row to the next */
-} phorl_column_role;
-
-typedef enum phorl_column_need {
-    PHORL_COLUMN_REQUIRED,
-    PHORL_COLUMN_OPTIONAL, /* a set point that the log may lack */
-    PHORL_COLUMN_UNREAD    /* an unmeasured state, or a value that is computed */
-} phorl_column_need;
-
-typedef struct phorl_column {
-    const char *name;   /* the variable's */
-    const char *header; /* in a CSV file */
-    phorl_column_role role;
-    phorl_column_need need;
-} phorl_column;
 
 typedef enum phorl_decimal {
     PHORL_DECIMAL_AUTO,
@@ -43,14 +22,18 @@ typedef enum phorl_date_order {
     PHORL_DATE_YMD
 } phorl_date_order;
 
+typedef enum phorl_files { PHORL_FILES_SEPARATE, PHORL_FILES_JOINED } phorl_files;
+
 /* As the name of a column, this says to use none. */
 #define PHORL_NO_COLUMN "none"
 
 /* The plant file's `log` section. Zeroed, it holds the defaults. */
 typedef struct phorl_log_settings {
-    const char *time, *episode, *time_unit, *encoding, *date; /* NULL unless given */
-    int decimal;                                              /* phorl_decimal */
-    int date_order;                                           /* phorl_date_order */
+    /* NULL unless given. The schema holds what `bad` and `max_gap` mean. */
+    const char *time, *episode, *time_unit, *encoding, *date, *tag, *value, *keep, *bad, *max_gap;
+    int decimal;    /* phorl_decimal */
+    int date_order; /* phorl_date_order */
+    int files;      /* phorl_files */
 } phorl_log_settings;
 
 extern const phorl_setting phorl_log_setting_table[];
@@ -66,23 +49,9 @@ typedef struct phorl_log_schema {
     double sample_seconds;       /* 0 if the plant file gives no sample time: rows are samples */
     double dt;                   /* the sample time in the plant's time unit */
     phorl_log_settings settings;
+    phorl_codes codes; /* that are bad in any column */
+    double max_gap;    /* in seconds; 0 unless the log records only changes */
 } phorl_log_schema;
-
-static inline const char *phorl_column_header(const phorl_column *column)
-{
-    return column->header ? column->header : column->name;
-}
-
-static inline bool phorl_column_is_read(const phorl_column *column)
-{
-    return column->need != PHORL_COLUMN_UNREAD && column->role != PHORL_COLUMN_ELAPSED;
-}
-
-/* Whether the value belongs to the interval after a row, and not to its instant. */
-static inline bool phorl_column_spans_interval(const phorl_column *column)
-{
-    return column->role == PHORL_COLUMN_ACTION || column->role == PHORL_COLUMN_REWARD;
-}
 
 /* An unbroken stretch of sound rows. Each row but the last starts a transition. The last row's
  * action and reward are never needed; if they are missing or bad, they repeat the row before, or
@@ -122,7 +91,8 @@ static inline double *phorl_log_row(const phorl_log *log, size_t row)
 
 size_t phorl_log_transitions(const phorl_log *log);
 
-/* Reads CSV and HDF5 files, told apart by content. Each file starts a new episode. */
+/* Reads CSV and HDF5 files, told apart by content. Each file starts a new episode, unless they are
+ * joined. */
 phorl_status phorl_log_read_files(const phorl_log_schema *schema, const char *const *paths,
                                   int count, int threads, phorl_log **log, phorl_error *error);
 
@@ -132,8 +102,8 @@ phorl_status phorl_log_from_columns(const phorl_log_schema *schema, const double
                                     const double *episodes, size_t rows, phorl_log **log,
                                     phorl_error *error);
 
-/* D4RL's flat layout, a row per transition. Observations are the states that are not UNREAD, then
- * the inputs, then the set points. Rewards come from the reward column. */
+/* D4RL's flat layout, a row per transition. Observations are the states that are always measured,
+ * then the inputs, then the set points. Rewards come from the reward column. */
 phorl_status phorl_log_write_hdf5(const phorl_log_schema *schema, const phorl_log *log,
                                   const char *path, int threads, phorl_error *error);
 

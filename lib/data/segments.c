@@ -14,18 +14,40 @@ static bool has_bad_cell(const phorl_table *table, size_t row)
     return bad;
 }
 
-/* Checks either the measurements or the action and reward, and counts each bad cell. */
-static bool check_cells(phorl_table *table, size_t row, bool spanning)
+/* Counts each bad cell among either the measurements or the action and reward, and returns the
+ * first one's kind of loss, or 0. */
+static int check_cells(phorl_table *table, size_t row, bool spanning)
 {
     const double *values = phorl_table_row(table, row);
-    bool sound = true;
-    for (int i = 0; i < table->schema->width; i++)
-        if (isnan(values[i]) &&
+    int first = 0;
+    for (int i = table->schema->width; i-- > 0;)
+        if (isnan(values[i]) && phorl_table_is_dense(table, i) &&
             phorl_column_spans_interval(&table->schema->columns[i]) == spanning) {
-            phorl_table_lose(table, PHORL_LOSS_CELL + i, table->stamps[row].line);
-            sound = false;
+            first = phorl_loss_of(i, phorl_flaw_of(values[i]));
+            phorl_table_lose(table, first, table->stamps[row].line);
         }
-    return sound;
+    return first;
+}
+
+/* A log's bad cells are all the same NaN, whatever form the file had. */
+static void forget_flaws(phorl_table *table, size_t row)
+{
+    double *values = phorl_table_row(table, row);
+    for (int i = 0; i < table->schema->width; i++)
+        values[i] = isnan(values[i]) ? NAN : values[i];
+}
+
+static void mark_row(phorl_table *table, size_t row, bool flawed)
+{
+    phorl_stamp *stamp = &table->stamps[row];
+    int loss = flawed && !stamp->adrift ? check_cells(table, row, false) : 0;
+    if (loss) {
+        table->losses[loss].rows++;
+        stamp->adrift = true;
+    }
+    stamp->last = !stamp->adrift &&
+                  (stamp->last || stamp->terminal || row + 1 == table->rows || stamp[1].adrift ||
+                   stamp[1].episode != stamp->episode || (flawed && check_cells(table, row, true)));
 }
 
 /* Afterwards `adrift` marks every row outside the segments, and `last` every end of one. Returns
@@ -34,15 +56,11 @@ static size_t mark_segments(phorl_table *table)
 {
     size_t count = 0;
     for (size_t row = table->rows; row-- > 0;) {
-        phorl_stamp *stamp = &table->stamps[row];
         bool flawed = has_bad_cell(table, row);
-        stamp->adrift = stamp->adrift || (flawed && !check_cells(table, row, false));
-        if (stamp->adrift)
-            continue;
-        stamp->last = stamp->last || stamp->terminal || row + 1 == table->rows || stamp[1].adrift ||
-                      stamp[1].episode != stamp->episode ||
-                      (flawed && !check_cells(table, row, true));
-        count += stamp->last;
+        mark_row(table, row, flawed);
+        if (flawed)
+            forget_flaws(table, row);
+        count += table->stamps[row].last;
     }
     return count;
 }
@@ -51,7 +69,7 @@ static void fill_last_row(phorl_table *table, size_t row)
 {
     double *values = phorl_table_row(table, row);
     for (int i = 0; i < table->schema->width; i++)
-        if (isnan(values[i]))
+        if (isnan(values[i]) && phorl_table_is_dense(table, i))
             values[i] = values[i - table->schema->width];
 }
 
@@ -74,6 +92,8 @@ static void add_segments(phorl_log *log, phorl_table *table)
             };
             if (row > first)
                 fill_last_row(table, row);
+            else
+                phorl_table_drop(table, PHORL_LOSS_ALONE, stamps[row]);
         }
         first = row + 1;
     }
@@ -100,7 +120,7 @@ static phorl_status move_values(phorl_log *log, phorl_table *table, phorl_error 
     log->storage = log->values = values;
     if (first)
         table->values = NULL;
-    else
+    else if (table->rows > 0)
         memcpy(phorl_log_row(log, log->rows), table->values, table->rows * row_size);
     log->rows += table->rows;
     return PHORL_OK;
@@ -126,6 +146,6 @@ phorl_status phorl_log_append(phorl_log *log, phorl_table *table, phorl_error *e
     memcpy(log->present, table->present, (size_t)log->width * sizeof(bool));
     add_segments(log, table);
     fill_elapsed(table);
-    PHORL_TRY(move_values(log, table, error));
-    return phorl_log_account_for(log, table, error);
+    PHORL_TRY(phorl_log_account_for(log, table, error));
+    return move_values(log, table, error);
 }

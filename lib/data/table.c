@@ -8,26 +8,39 @@
 phorl_status phorl_table_start(phorl_table *table, const phorl_log_schema *schema, const char *path,
                                phorl_error *error)
 {
-    *table = (phorl_table){.schema = schema, .path = path};
-    table->present = PHORL_NEW(&table->arena, bool, (size_t)schema->width);
-    table->losses = PHORL_NEW(&table->arena, phorl_loss, PHORL_LOSS_CELL + (size_t)schema->width);
+    *table = (phorl_table){.schema = schema, .plain = schema, .path = path};
+    size_t fault = 0;
+    PHORL_TRY(phorl_keep_compile(schema, &table->arena, &table->keep, &fault, error));
+    table->schema = table->keep ? &table->keep->schema : schema;
+    int width = table->schema->width;
+    table->present = PHORL_NEW(&table->arena, bool, (size_t)width);
+    table->series = PHORL_NEW(&table->arena, phorl_series, (size_t)width);
+    table->losses = PHORL_NEW(&table->arena, phorl_loss, (size_t)phorl_loss_of(width, 0));
     PHORL_CHECK_MEMORY(&table->arena, error);
     if (schema->width < 1)
         return PHORL_REFUSE(error, "no column is wanted from %s", path);
     return PHORL_OK;
 }
 
+static void free_series(phorl_table *table)
+{
+    for (int i = 0; table->series && i < table->schema->width; i++)
+        phorl_series_free(&table->series[i]);
+}
+
 void phorl_table_free(phorl_table *table)
 {
     free(table->values);
     free(table->stamps);
+    free_series(table);
     phorl_arena_free(&table->arena);
 }
 
 void phorl_table_clear(phorl_table *table)
 {
-    table->rows = table->rows_read = 0;
-    memset(table->losses, 0, (PHORL_LOSS_CELL + (size_t)table->schema->width) * sizeof(phorl_loss));
+    table->rows = table->rows_read = table->rows_added = 0;
+    free_series(table);
+    memset(table->losses, 0, (size_t)phorl_loss_of(table->schema->width, 0) * sizeof(phorl_loss));
 }
 
 /* Advice for less than the whole block would keep it from being remapped. */
@@ -40,9 +53,11 @@ static void *enlarge(void *block, size_t count, size_t size)
 }
 
 /* Large blocks grow by remapping, and spare rows are never touched, so this costs no copy. */
-static bool grow(phorl_table *table)
+bool phorl_table_reserve(phorl_table *table, size_t rows)
 {
-    size_t capacity = 2 * table->capacity + 64;
+    if (rows <= table->capacity)
+        return true;
+    size_t capacity = PHORL_MAX(2 * table->capacity + 64, rows);
     double *values =
         enlarge(table->values, capacity, (size_t)table->schema->width * sizeof(double));
     if (!values)
@@ -58,7 +73,7 @@ static bool grow(phorl_table *table)
 
 double *phorl_table_add(phorl_table *table, phorl_stamp stamp)
 {
-    if (table->rows == table->capacity && !grow(table))
+    if (!phorl_table_reserve(table, table->rows + 1))
         return NULL;
     table->stamps[table->rows] = stamp;
     double *row = phorl_table_row(table, table->rows++);
@@ -67,11 +82,23 @@ double *phorl_table_add(phorl_table *table, phorl_stamp stamp)
     return row;
 }
 
-void phorl_table_count_samples(phorl_table *table)
+void phorl_table_balance(phorl_table *table)
 {
-    phorl_stamp *stamps = table->stamps;
-    for (size_t row = 0; row < table->rows; row++) {
-        bool continues = row > 0 && stamps[row].episode == stamps[row - 1].episode;
-        stamps[row].time = continues ? stamps[row - 1].time + 1 : 0;
-    }
+    size_t entered = table->rows_read + table->rows_added, left = table->rows_merged + table->rows;
+    for (int kind = 0; kind < PHORL_LOSS_CELL; kind++)
+        left += table->losses[kind].rows;
+    table->rows_merged += entered > left ? entered - left : 0;
+    table->rows_added += left > entered ? left - entered : 0;
+}
+
+const char *phorl_table_locate(const phorl_table *table, size_t *line)
+{
+    const phorl_record *record = table->record;
+    if (!record)
+        return table->path;
+    int file = 0;
+    while (file + 1 < record->count && *line > record->first_lines[file + 1])
+        file++;
+    *line -= record->first_lines[file];
+    return record->paths[file];
 }

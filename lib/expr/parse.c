@@ -195,6 +195,11 @@ static phorl_status parse_atom(parser *p, phorl_expr *expr)
         *expr = phorl_constant(p->graph, M_PI);
         return PHORL_OK;
     }
+    if (p->scope->has_texts && (*p->at == '"' || *p->at == '\'')) {
+        phorl_mention mention = {.name = ""};
+        PHORL_TRY(parse_text(p, &mention));
+        return p->scope->resolve(p->scope->context, &mention, expr, p->error);
+    }
     if (strspn(p->at, DIGITS "."))
         return parse_number(p, expr);
     return name_length(p->at) ? parse_mention(p, expr) : unexpected(p, "a number, a name or '('");

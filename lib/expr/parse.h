@@ -24,7 +24,8 @@ typedef struct phorl_scope {
                             phorl_error *error);
     /* Turns `expr` into expr[-samples]. */
     phorl_status (*delay)(void *context, int samples, phorl_expr *expr, phorl_error *error);
-    int nesting; /* counted here, since resolving a name may parse its definition */
+    int nesting;    /* counted here, since resolving a name may parse its definition */
+    bool has_texts; /* a quoted text may stand alone, as a mention with an empty name */
 } phorl_scope;
 
 /* On failure, `*fault` is the offset in `text` of the cause. */

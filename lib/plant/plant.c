@@ -117,6 +117,7 @@ static phorl_status read_plant(phorl_reader *reader)
     PHORL_TRY(phorl_read_process(reader));
     PHORL_TRY(read_listed_tables(reader));
     PHORL_TRY(read_settings(reader, "log", phorl_log_setting_table, &plant->schema.settings));
+    PHORL_TRY(phorl_read_log_rules(reader));
     PHORL_TRY(read_settings(reader, "model", phorl_model_setting_table, &plant->model));
     PHORL_TRY(read_settings(reader, "policy", phorl_policy_setting_table, &plant->policy));
     const phorl_item *evaluate = phorl_item_find(reader->root, "evaluate");

@@ -13,15 +13,14 @@ typedef struct section {
 } section;
 
 static const section sections[] = {
-    {"states", "unit column measured initial range", PHORL_COLUMN_STATE},
-    {"actions", "unit column range max_change fallback", PHORL_COLUMN_ACTION},
-    {"inputs", "unit column range", PHORL_COLUMN_INPUT},
-    {"setpoints", "unit column range", PHORL_COLUMN_SETPOINT},
+    {"states", "unit measured initial range " PHORL_LOGGING_KEYS, PHORL_COLUMN_STATE},
+    {"actions", "unit range max_change fallback " PHORL_LOGGING_KEYS, PHORL_COLUMN_ACTION},
+    {"inputs", "unit range " PHORL_LOGGING_KEYS, PHORL_COLUMN_INPUT},
+    {"setpoints", "unit range " PHORL_LOGGING_KEYS, PHORL_COLUMN_SETPOINT},
 };
 
-/* Splits "26/60 min" into a number and a unit, whose seconds are 0 if there is none. */
-static phorl_status read_duration(phorl_reader *reader, const phorl_item *item, double *number,
-                                  double *unit_seconds)
+phorl_status phorl_read_duration(phorl_reader *reader, const phorl_item *item, double low,
+                                 double *number, double *unit_seconds)
 {
     size_t length = strlen(item->text);
     while (length > 0 && isalpha((unsigned char)item->text[length - 1]))
@@ -29,12 +28,13 @@ static phorl_status read_duration(phorl_reader *reader, const phorl_item *item, 
     const char *unit = item->text + length;
     *unit_seconds = phorl_unit_seconds(unit);
     if (length == 0 || (*unit && *unit_seconds == 0))
-        return PHORL_MISTAKE(reader, item,
-                             "write the sample time as in '30 s', in ms, s, min or h");
+        return PHORL_MISTAKE(reader, item, "write %s as in '30 s', in ms, s, min or h",
+                             strcmp(item->key->text, "sample_time") == 0 ? "the sample time"
+                                                                         : "this time");
     phorl_item amount = *item;
     amount.text = phorl_arena_text(reader->scratch, "%.*s", (int)length, item->text);
     PHORL_CHECK_MEMORY(reader->scratch, reader->error);
-    return phorl_read_number(reader, &amount, 1e-12, number);
+    return phorl_read_number(reader, &amount, low, number);
 }
 
 static phorl_status read_time(phorl_reader *reader)
@@ -48,7 +48,7 @@ static phorl_status read_time(phorl_reader *reader)
         return PHORL_MISTAKE(reader, unit, "the time unit must be ms, s, min or h");
     if (!sample)
         return unit ? PHORL_MISTAKE(reader, unit, "a time unit needs a sample_time") : PHORL_OK;
-    PHORL_TRY(read_duration(reader, sample, &schema->dt, &sample_unit));
+    PHORL_TRY(phorl_read_duration(reader, sample, 1e-12, &schema->dt, &sample_unit));
     if (sample_unit == 0 && unit && rate_unit != 1)
         return PHORL_MISTAKE(reader, sample, "is this '%s s' or '%s %s'? Write its unit",
                              sample->text, sample->text, unit->text);
@@ -113,7 +113,7 @@ static void name_column(phorl_reader *reader, int column, const char *name, phor
                                                          .ceiling = INFINITY,
                                                          .least_limit = NAN,
                                                          .most_limit = NAN};
-    *schema_column(reader, column) = (phorl_column){name, name, role, PHORL_COLUMN_UNREAD};
+    *schema_column(reader, column) = (phorl_column){name, name, role, .need = PHORL_COLUMN_UNREAD};
 }
 
 static phorl_status declare_column(phorl_reader *reader, const phorl_item *key, const char *name,
@@ -253,11 +253,14 @@ static phorl_status read_details(phorl_reader *reader, const phorl_item *entry, 
     phorl_quantity *quantity = &reader->plant->quantities[column];
     const phorl_item *range = phorl_item_find(entry, "range");
     const phorl_item *fallback = phorl_item_find(entry, "fallback");
-    bool measured = true;
+    const phorl_item *when = phorl_item_find(entry, "measured");
+    bool sometimes = when && strcmp(when->text, "sometimes") == 0, measured = !sometimes;
+    if (sometimes)
+        schema_column(reader, column)->need = PHORL_COLUMN_SPARSE;
+    else if (phorl_read_flag(reader, when, &measured) != PHORL_OK)
+        return PHORL_MISTAKE(reader, when, "'measured' must be true or false, or sometimes");
     PHORL_TRY(phorl_read_text(reader, phorl_item_find(entry, "unit"), &quantity->unit));
-    PHORL_TRY(phorl_read_text(reader, phorl_item_find(entry, "column"),
-                              &schema_column(reader, column)->header));
-    PHORL_TRY(phorl_read_flag(reader, phorl_item_find(entry, "measured"), &measured));
+    PHORL_TRY(phorl_read_logging(reader, entry, schema_column(reader, column)));
     PHORL_TRY(phorl_read_range(reader, range, &quantity->low, &quantity->high));
     PHORL_TRY(phorl_read_number(reader, phorl_item_find(entry, "max_change"), 1e-30,
                                 &quantity->max_change));

@@ -83,6 +83,18 @@ phorl_status phorl_read_laws(phorl_reader *reader);
 phorl_status phorl_read_shaping(phorl_reader *reader);
 phorl_status phorl_read_process(phorl_reader *reader);
 
+/* read_variables.c: splits "26/60 min" into a number and a unit, whose seconds are 0 if it has
+ * none. */
+phorl_status phorl_read_duration(phorl_reader *reader, const phorl_item *item, double low,
+                                 double *number, double *unit_seconds);
+
+/* read_logging.c: the keys of any logged variable, and the `log` settings that are more than text.
+ */
+#define PHORL_LOGGING_KEYS "column bad valid shift resample max_gap"
+phorl_status phorl_read_logging(phorl_reader *reader, const phorl_item *entry,
+                                phorl_column *column);
+phorl_status phorl_read_log_rules(phorl_reader *reader);
+
 /* read_batch.c: completes the task's outputs, given its reward and its stop. */
 phorl_status phorl_read_batch(phorl_reader *reader, phorl_expr *task);
 

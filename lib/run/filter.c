@@ -27,7 +27,7 @@ phorl_status phorl_filter_open(phorl_filter *filter, const phorl_run *run, phorl
         const char *name = phorl_arena_text(&filter->arena, "%s_applied",
                                             phorl_plant_name(plant, PHORL_ACTIONS, i));
         columns[observations + i] =
-            (phorl_column){name, name, PHORL_COLUMN_ACTION, PHORL_COLUMN_OPTIONAL};
+            (phorl_column){name, name, PHORL_COLUMN_ACTION, .need = PHORL_COLUMN_OPTIONAL};
     }
     filter->schema.width = width;
     filter->schema.columns = columns;

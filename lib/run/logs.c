@@ -11,7 +11,7 @@ phorl_status phorl_check_log(const phorl_plant *plant, const phorl_log *log, pho
 {
     bool fits = log->width == plant->width;
     for (int column = 0; column < plant->width && fits; column++)
-        fits = log->present[column] || plant->schema.columns[column].need != PHORL_COLUMN_REQUIRED;
+        fits = log->present[column] || !phorl_column_must_be_logged(&plant->schema.columns[column]);
     return fits ? PHORL_OK
                 : PHORL_REFUSE(error, "the log was not read for the plant '%s'", plant->name);
 }

@@ -16,6 +16,9 @@ static const char *const saved_forms[] = {
     "\"time\", \"level\", \"valve\"\n\"0\",\"1.125\",\"-2\"\n10, \"1,250.5\" ,3\n20,7,4\n",
     "sep=,\nTank 4\nTags,level,valve\n\ntime,level,valve\ns,m,%\n0,1.125,-2\n\n  \n10,1250.5,3\n"
     ",,\n20,7,4\nTotal,1258.625,5\nEnd of export\n",
+    "Time [min],level,valve\n0,1.125,-2\n0.16666667,1250.5,3\n0.33333333,7,4\n",
+    "Tag;Time;Value\nlevel;0;1,125\nvalve;0;-2\nlevel;10;1250,5\nvalve;10;3\nlevel;20;7\nvalve;20;"
+    "4\n",
     "# time,level,valve\n0,1.125,-2\n1e1,1.2505e3,3\n20,7,4\n",
     "note,valve,level,time\n\"two\nlines, \"\"quoted\"\"\",-2,1.125,0\n6\" pipe,3,1250.5,10\n"
     "\xe9,4,7,20\n",
@@ -246,6 +249,7 @@ START_TEST(mangled_files_never_give_an_unsound_segment)
         phorl_log *log = NULL;
         if (phorl_log_read_files(&tank, &path, 1, 0, &log, &test_error) != PHORL_OK)
             continue;
+        assert_balanced(log);
         for (const phorl_segment *at = log->segments; at < log->segments + log->segment_count; at++)
             for (size_t k = 0; at->rows > 1 && k < at->rows * WIDTH; k++)
                 ASSERT_NEAR(isfinite(phorl_log_row(log, at->first)[k]) != 0, 1, 0);

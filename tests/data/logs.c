@@ -1,6 +1,7 @@
 #include "logs.h"
 
 #include "base/file.h"
+#include "plant/plant.h"
 
 #include <dirent.h>
 #include <signal.h>
@@ -16,13 +17,13 @@ static int log_count;
 static void set_up(void)
 {
     static const phorl_column columns[WIDTH] = {
-        {"h", "level", PHORL_COLUMN_STATE, PHORL_COLUMN_REQUIRED},
-        {"w", "wall", PHORL_COLUMN_STATE, PHORL_COLUMN_UNREAD},
-        {"u", "valve", PHORL_COLUMN_ACTION, PHORL_COLUMN_REQUIRED},
-        {"q", "flow", PHORL_COLUMN_INPUT, PHORL_COLUMN_OPTIONAL},
-        {"sp", "target", PHORL_COLUMN_SETPOINT, PHORL_COLUMN_OPTIONAL},
-        {"elapsed", "elapsed", PHORL_COLUMN_ELAPSED, PHORL_COLUMN_UNREAD},
-        {"reward", "reward", PHORL_COLUMN_REWARD, PHORL_COLUMN_OPTIONAL},
+        {"h", "level", PHORL_COLUMN_STATE, .need = PHORL_COLUMN_REQUIRED},
+        {"w", "wall", PHORL_COLUMN_STATE, .need = PHORL_COLUMN_UNREAD},
+        {"u", "valve", PHORL_COLUMN_ACTION, .need = PHORL_COLUMN_REQUIRED},
+        {"q", "flow", PHORL_COLUMN_INPUT, .need = PHORL_COLUMN_OPTIONAL},
+        {"sp", "target", PHORL_COLUMN_SETPOINT, .need = PHORL_COLUMN_OPTIONAL},
+        {"elapsed", "elapsed", PHORL_COLUMN_ELAPSED, .need = PHORL_COLUMN_UNREAD},
+        {"reward", "reward", PHORL_COLUMN_REWARD, .need = PHORL_COLUMN_OPTIONAL},
     };
     memcpy(tank_columns, columns, sizeof columns);
     tank = (phorl_log_schema){WIDTH, tank_columns, .sample_seconds = 10, .dt = 0.5};
@@ -62,7 +63,47 @@ phorl_log *read_path(const char *path)
 {
     phorl_log *log = NULL;
     ASSERT_OK(phorl_log_read_files(&tank, &path, 1, 0, &log, &test_error));
+    assert_balanced(log);
     return kept(log);
+}
+
+static void free_plant(void *plant)
+{
+    phorl_plant_free(plant);
+}
+
+void use_plant(const char *text)
+{
+    phorl_plant *plant = NULL;
+    ASSERT_OK(phorl_plant_parse(text, NULL, &plant, &test_error));
+    free_later(free_plant, plant);
+    tank = plant->schema;
+}
+
+phorl_status try_files(const char *const *texts, phorl_log **log)
+{
+    const char *paths[8];
+    int count = 0;
+    for (; texts[count]; count++)
+        paths[count] = scratch_file(phorl_arena_text(&test_arena, "%d.csv", count), texts[count]);
+    return phorl_log_read_files(&tank, paths, count, 0, log, &test_error);
+}
+
+phorl_log *read_files(const char *const *texts)
+{
+    phorl_log *log = NULL;
+    ASSERT_OK(try_files(texts, &log));
+    assert_balanced(log);
+    return kept(log);
+}
+
+void assert_balanced(const phorl_log *log)
+{
+    long left = counted(log, "rows_kept") + counted(log, "rows_merged");
+    const json_t *entries = json_object_get(log->account, "dropped");
+    for (size_t i = 0; i < json_array_size(entries); i++)
+        left += (long)json_integer_value(json_object_get(json_array_get(entries, i), "rows"));
+    ASSERT_NEAR(left, counted(log, "rows_read") + counted(log, "rows_added"), 0);
 }
 
 phorl_log *read_text(const char *text)

@@ -25,6 +25,16 @@ phorl_status try_text(const char *text);
 phorl_log *read_path(const char *path);
 phorl_log *read_text(const char *text);
 
+/* Makes `tank` the schema of a plant file. */
+void use_plant(const char *text);
+
+/* Reads each text as a file of its own, up to a NULL. */
+phorl_status try_files(const char *const *texts, phorl_log **log);
+phorl_log *read_files(const char *const *texts);
+
+/* Every row that was read or added is kept, merged, or dropped for one reason. */
+void assert_balanced(const phorl_log *log);
+
 /* Such as "0+3 3+2 | 5+4!": first row and rows, a bar between episodes, and ! for a terminal. */
 const char *segments_of(const phorl_log *log);
 
