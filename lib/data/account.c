@@ -119,6 +119,8 @@ static bool set_place(json_t *entry, const phorl_table *table, size_t line)
 static bool add_loss(json_t *dropped, const phorl_table *table, int kind)
 {
     const phorl_loss *loss = &table->losses[kind];
+    if (loss->count == 0)
+        return true;
     char reason[LONGEST_REASON];
     describe(table, kind, reason);
     json_t *entry = entry_for(dropped, "reason", reason);
@@ -204,9 +206,9 @@ phorl_status phorl_log_account_for(phorl_log *log, const phorl_table *table, pho
         log->account = json_object();
     bool done = add_totals(log->account, log, table) && list_in(log->account, "dropped");
     for (int kind = 0; done && kind < phorl_loss_of(log->width, 0); kind++)
-        if (table->losses[kind].count > 0)
-            done = add_loss(list_in(log->account, "dropped"), table, kind);
-    if (!done)
+        done = kind == PHORL_LOSS_ALONE || add_loss(list_in(log->account, "dropped"), table, kind);
+    /* Lone rows follow from the other losses, so they come last. */
+    if (!done || !add_loss(list_in(log->account, "dropped"), table, PHORL_LOSS_ALONE))
         return PHORL_OUT_OF_MEMORY(error);
     PHORL_TRY(add_stuck_sensors(log->account, table, error));
     add_note(log->account, table);

@@ -9,9 +9,10 @@ phorl_status phorl_table_take_column(const phorl_table *table, int column, phorl
     const phorl_column *logged = &table->schema->columns[column];
     bool sparse = phorl_column_is_sparse(logged), damaged = false;
     bool holds = table->schema->max_gap > 0 || logged->max_gap > 0;
-    double held = phorl_flawed(PHORL_FLAW_SILENT);
+    double held = phorl_flawed(PHORL_FLAW_SILENT), time = NAN;
     for (size_t row = 0; row < table->rows; row++) {
         phorl_stamp stamp = table->stamps[row];
+        stamp.time = time = isnan(stamp.time) ? time : stamp.time;
         double value = phorl_table_row(table, row)[column];
         if (stamp.adrift)
             value = phorl_flawed(PHORL_FLAW_DAMAGE);

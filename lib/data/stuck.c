@@ -20,12 +20,37 @@ static void end_spell(spells *so_far, size_t row, double value, phorl_freeze *lo
     so_far->began = row;
 }
 
-/* An input may well be constant throughout, but a state that is tells the model nothing. */
-static bool is_unusual(const phorl_column *column, spells all, phorl_freeze longest)
+/* Whether the rows change often, and by more than a flicker of the last digit. */
+static bool is_lively(const phorl_table *table, int column, size_t first, size_t end)
+{
+    phorl_tally values = {0};
+    double finest = INFINITY;
+    size_t changes = 0;
+    for (size_t row = first; row + 1 < end; row++) {
+        double value = phorl_table_row(table, row)[column];
+        double step = fabs(phorl_table_row(table, row + 1)[column] - value);
+        if (!(step > 0))
+            continue;
+        phorl_tally_add(&values, value);
+        finest = fmin(finest, step);
+        changes++;
+    }
+    return changes >= SPELLS_IN_A_FREEZE / 2 && values.high - values.low > 2.5 * finest;
+}
+
+/* A plant comes to rest by degrees, whereas a sensor sticks at once. An input may well be constant
+ * throughout, but a state that is tells the model nothing. */
+static bool is_unusual(const phorl_table *table, int column, spells all, phorl_freeze longest)
 {
     if (all.count <= 1)
-        return column->role == PHORL_COLUMN_STATE && longest.rows >= SPELLS_IN_A_FREEZE;
-    return longest.rows * (all.count - 1) >= SPELLS_IN_A_FREEZE * (all.rows - longest.rows);
+        return table->schema->columns[column].role == PHORL_COLUMN_STATE &&
+               longest.rows >= SPELLS_IN_A_FREEZE;
+    if (longest.rows * (all.count - 1) < SPELLS_IN_A_FREEZE * (all.rows - longest.rows))
+        return false;
+    size_t span = longest.rows, first = longest.first, end = first + span;
+    return first >= SPELLS_IN_A_FREEZE
+               ? is_lively(table, column, first - PHORL_MIN(first, span), first)
+               : is_lively(table, column, end, PHORL_MIN(end + span, table->rows));
 }
 
 phorl_status phorl_table_find_stuck(const phorl_table *table, phorl_freeze *freezes,
@@ -45,7 +70,7 @@ phorl_status phorl_table_find_stuck(const phorl_table *table, phorl_freeze *free
                 end_spell(&all[*i], row, before[*i], &freezes[*i]);
     }
     for (const int *i = sensors; i < sensors + count; i++)
-        if (!is_unusual(&table->schema->columns[*i], all[*i], freezes[*i]))
+        if (!is_unusual(table, *i, all[*i], freezes[*i]))
             freezes[*i].rows = 0;
     phorl_status status = arena.failed ? PHORL_OUT_OF_MEMORY(error) : PHORL_OK;
     phorl_arena_free(&arena);

@@ -242,7 +242,7 @@ static phorl_status resolve(void *context, const phorl_mention *mention, phorl_e
 
 phorl_status phorl_reader_open_scope(phorl_reader *reader)
 {
-    reader->scope = (phorl_scope){reader->graph, reader, resolve, delay, 0};
+    reader->scope = (phorl_scope){reader->graph, reader, resolve, delay, .nesting = 0};
     reader->symbols = PHORL_NEW(reader->scratch, phorl_symbol, MAX_SYMBOLS);
     reader->buckets = PHORL_NEW(reader->scratch, phorl_symbol *, BUCKETS);
     PHORL_CHECK_MEMORY(reader->scratch, reader->error);
