@@ -1,6 +1,7 @@
-# Each target's sources, and the library's function that it stands in for.
+# Each target's sources, and any function of the library that it stands in for.
 targets = {
   'plant': [files('plant.c'), '-Wl,--wrap=phorl_csv_read_pairs'],
+  'log': [files('log.c'), []],
   'run': [files('run.c', 'edits.c'), '-Wl,--wrap=phorl_run_fingerprint'],
 }
 

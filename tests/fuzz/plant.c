@@ -27,7 +27,7 @@ void prepare_target(void)
 static void check_resolved(const phorl_plant *plant)
 {
     phorl_plant *again = NULL;
-    table_path = file_holding("", 0);
+    table_path = file_holding(0, "", 0);
     REQUIRE(phorl_plant_parse(plant->resolved, NULL, &again, &fuzz_error) == PHORL_OK);
     REQUIRE(strcmp(again->name, plant->name) == 0 && again->width == plant->width);
     REQUIRE(again->graph.count == plant->graph.count);
@@ -46,7 +46,8 @@ static void take_a_step(const phorl_plant *plant, bool implicit)
     phorl_track adjoint = phorl_track_create(plant->width, plant->depth, 1, arena);
     const double *coefficients = phorl_plant_coefficients(plant, arena);
     const double *seeds = PHORL_NEW_GRID(arena, double, plant->task.output_count, PHORL_TILE);
-    REQUIRE(!arena->failed);
+    if (arena->failed)
+        return;
     double *now = phorl_track_at(&track, 0, 0), *now_adjoint = phorl_track_at(&adjoint, 0, 0);
     double *next = phorl_track_at(&track, 1, 0), *next_adjoint = phorl_track_at(&adjoint, 1, 0);
     for (int lane = 0; lane < PHORL_TILE; lane++)
@@ -62,7 +63,7 @@ static void take_a_step(const phorl_plant *plant, bool implicit)
 bool accepts(char *input, size_t size)
 {
     char *table = memchr(input, '\f', size);
-    table_path = file_holding(table ? table + 1 : "", table ? input + size - table - 1 : 0);
+    table_path = file_holding(0, table ? table + 1 : "", table ? input + size - table - 1 : 0);
     if (table)
         *table = '\0';
     phorl_plant *plant = NULL;

@@ -38,10 +38,10 @@ void act_on(const phorl_run *run, char *text)
     phorl_filter_close(&filter);
 }
 
-const char *file_holding(const char *bytes, size_t size)
+const char *file_holding(int which, const char *bytes, size_t size)
 {
-    static int file = -1;
-    file = file < 0 ? memfd_create("input", 0) : file;
+    static int files[2];
+    int file = files[which] = files[which] ? files[which] : memfd_create("input", 0);
     REQUIRE(ftruncate(file, 0) == 0 && pwrite(file, bytes, size, 0) == (ssize_t)size);
     return phorl_arena_text(&fuzz_arena, "/proc/self/fd/%d", file);
 }

@@ -29,8 +29,8 @@ bool succeeds(phorl_status status);
 /* Feeds the text's lines to the run's controller, as `act` does, and checks each answer. */
 void act_on(const phorl_run *run, char *text);
 
-/* The path of a file in memory, which holds these bytes until the next call. */
-const char *file_holding(const char *bytes, size_t size);
+/* The path of one of two files in memory, which holds these bytes until it is used again. */
+const char *file_holding(int which, const char *bytes, size_t size);
 
 /* libFuzzer's entry points. */
 int LLVMFuzzerInitialize(int *argc, char ***argv);
