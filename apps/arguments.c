@@ -40,7 +40,7 @@ static const struct {
     [RESUME] = {"resume", NULL, "go on from where Ctrl-C stopped the same command", TAKES_RESUME},
     [TEST] = {"test", "LOG", "a log to score the model on, which guides nothing", TAKES_TEST},
     [ALGO] = {"algo", "NAME",
-              "mopo, morel, bc, or auto: mopo unless the log gives no grounds for it", TAKES_ALGO},
+              "auto, mopo, morel, bc, mopo-sac, morel-sac, td3bc, iql, cql or combo", TAKES_ALGO},
     [HORIZON] = {"horizon", "K|all", "predict from measurements K rows old (1), or run free",
                  TAKES_HORIZON},
     [WARMUP] = {"warmup", "N", "take the first N rows as measured (1)", TAKES_HORIZON},

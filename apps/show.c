@@ -201,8 +201,11 @@ void show_training(const json_t *train)
         show_notes(train);
         return;
     }
-    printf("Controller: %s, %.0f updates on rollouts of %.0f samples\n", text(train, "algo"),
-           number(train, "updates"), number(train, "horizon"));
+    printf("Controller: %s, %.0f updates ", text(train, "algo"), number(train, "updates"));
+    if (json_object_get(train, "discount"))
+        printf("at a discount of %.4g\n", number(train, "discount"));
+    else
+        printf("on rollouts of %.0f samples\n", number(train, "horizon"));
     if (number(train, "kept_update") < number(train, "updates"))
         printf(
             "  The policy after %.0f updates is kept: later ones did worse on a held-out member.\n",
@@ -213,6 +216,9 @@ void show_training(const json_t *train)
     if (number(in_model, "ended") > 0)
         printf("  %.1f%% of the model's episodes trip or run away.\n",
                100 * number(in_model, "ended"));
+    if (json_object_get(in_model, "halted"))
+        printf("  %.2f%% of the imagined steps are unknown, and halt.\n",
+               100 * number(in_model, "halted"));
     show_shaping(train, true);
     show_notes(train);
 }

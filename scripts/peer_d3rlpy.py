@@ -29,18 +29,20 @@ from process_file import Array, Episode, Process
 
 HISTORY = 2  # earlier rows in an observation: the least that phorl's policy sees
 WIDTHS = [64, 64]
-RATE = 2e-3
+ACTOR_RATE, CRITIC_RATE = 1e-3, 2e-3
 SHARED = {"batch_size": 256, "gamma": 0.9, "tau": 0.05}
 TD3 = {"target_smoothing_sigma": 0.05}
 CQL = {"batch_size": 128, "n_action_samples": 2, "alpha_learning_rate": 0}
-# No one strength of conservatism suits every process, so TD3+BC and CQL each enter twice.
+CQL |= {"initial_temperature": 0.05, "temp_learning_rate": CRITIC_RATE}
+# No one strength of conservatism suits every process, so TD3+BC enters twice.
 ALGORITHMS: dict[str, tuple[Any, Mapping[str, float]]] = {
+    "td3+bc": (d3rlpy.algos.TD3PlusBCConfig, TD3 | {"alpha": 0.4}),
     "iql": (d3rlpy.algos.IQLConfig, {"expectile": 0.8, "weight_temp": 10}),
-    "td3+bc": (d3rlpy.algos.TD3PlusBCConfig, TD3 | {"alpha": 0.25}),
-    "cql": (d3rlpy.algos.CQLConfig, CQL | {"conservative_weight": 5}),
+    "cql": (d3rlpy.algos.CQLConfig, CQL | {"conservative_weight": 0.25}),
     "td3+bc-bold": (d3rlpy.algos.TD3PlusBCConfig, TD3 | {"alpha": 2.5}),
-    "cql-bold": (d3rlpy.algos.CQLConfig, CQL | {"conservative_weight": 1}),
 }
+# The scores peak before these, and then fall as the networks learn the log's noise by heart.
+UPDATES = {"td3+bc": 2400, "td3+bc-bold": 2400, "iql": 1600, "cql": 1600}
 CHECKPOINTS = 4
 SCREENING = 12  # episodes for every checkpoint; the last and the best then meet `--episodes`
 
@@ -104,7 +106,11 @@ class Task:
         if "episode_end" in episode and episode["episode_end"].iloc[-1] == "terminal":
             ends[-1] = 1
             rewards[-1] += self.worst * sum(SHARED["gamma"] ** np.arange(p.steps - len(ends)))
-        return features[:-1], actions[:-1], rewards, features[1:], ends
+        # As in phorl, a jump of a set point is left out: it only adds noise to the values.
+        targets = windows[:, p.signals][:, len(p.file.get("inputs", [])) :]
+        steady = targets[..., 0] == targets[..., 1]
+        kept = ~(steady[:-1] & ~steady[1:]).any(1) | (ends > 0)
+        return tuple(x[kept] for x in (features[:-1], actions[:-1], rewards, features[1:], ends))
 
     def sample(self, random: np.random.Generator, size: int) -> Any:
         """d3rlpy's own buffer gathers row by row, which would only add to its time."""
@@ -124,12 +130,12 @@ class Task:
 def create(algorithm: str, task: Task, updates: int) -> Any:
     config, own = ALGORITHMS[algorithm]
     decay = d3rlpy.optimizers.CosineAnnealingLRFactory(updates)
-    encoder = d3rlpy.models.VectorEncoderFactory(WIDTHS)
+    encoder = d3rlpy.models.VectorEncoderFactory(WIDTHS, activation="swish")
     settings = {f"{net}_encoder_factory": encoder for net in ("actor", "critic", "value")}
     settings = {key: value for key, value in settings.items() if key in config.__annotations__}
     settings |= {
-        "actor_learning_rate": RATE,
-        "critic_learning_rate": RATE,
+        "actor_learning_rate": ACTOR_RATE,
+        "critic_learning_rate": CRITIC_RATE,
         "actor_optim_factory": d3rlpy.optimizers.AdamFactory(lr_scheduler_factory=decay),
         "critic_optim_factory": d3rlpy.optimizers.AdamFactory(lr_scheduler_factory=decay),
     }
@@ -189,7 +195,7 @@ def judge(task: Task, policy: Any, reference: Any, count: int) -> dict[str, floa
 def measure(name: str, algorithm: str, seed: int, options: argparse.Namespace) -> Any:
     reference = cached(options.results / f"{name}.json", partial(find_reference, name))
     task = Task(name, options.rows, seed)
-    policies, costs = zip(*train(algorithm, task, options.updates, seed), strict=True)
+    policies, costs = zip(*train(algorithm, task, UPDATES[algorithm], seed), strict=True)
     curve = [
         cost | judge(task, policy, reference, SCREENING)
         for policy, cost in zip(policies, costs, strict=True)
@@ -234,7 +240,6 @@ def main() -> None:
     parser.add_argument("--algos", nargs="+", choices=ALGORITHMS, default=list(ALGORITHMS))
     parser.add_argument("--seeds", type=int, default=1, help="how many; 0 only prints (1)")
     parser.add_argument("--rows", type=int, default=4000, help="in each log (4000)")
-    parser.add_argument("--updates", type=int, default=4000, help="in each training (4000)")
     parser.add_argument("--episodes", type=int, default=128, help="the first of phorl's 128 (128)")
     options = parser.parse_args()
     options.results.mkdir(parents=True, exist_ok=True)

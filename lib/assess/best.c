@@ -73,7 +73,7 @@ phorl_status phorl_find_best(const phorl_plant *process, const phorl_options *op
         .batch = (process->limit_count > 0 ? 2 : 1) * PHORL_TILE,
         .horizon = horizon,
         .learning = horizon < process->process->steps ? horizon - horizon / 3 : horizon,
-        .rate = process->policy.rate,
+        .rate = phorl_given_or(process->policy.rate, PHORL_GRADIENT_RATE),
     };
     phorl_arena arena = {0};
     const double *coefficients = phorl_plant_coefficients(process, &arena);

@@ -23,6 +23,11 @@ typedef enum phorl_setting_type {
 /* "auto" for an integer or a number that the library then chooses; no range includes it. */
 enum { PHORL_AUTO = -1 };
 
+static inline double phorl_given_or(double setting, double automatic)
+{
+    return setting == PHORL_AUTO ? automatic : setting;
+}
+
 /* A table ends with a row that has no name. */
 typedef struct phorl_setting {
     const char *name;

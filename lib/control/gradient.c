@@ -6,10 +6,11 @@
 #include "base/progress.h"
 #include "base/statistics.h"
 #include "control/descent.h"
+#include "control/review.h"
 #include "control/shaping_price.h"
 #include "control/study.h"
 
-enum { CANDIDATES = 10, JUDGED_TILES = 2, JUDGED = JUDGED_TILES * PHORL_TILE };
+enum { CANDIDATES = 10, JUDGED = PHORL_REVIEW_TILES * PHORL_TILE };
 
 /* A difference in the share of steps outside the limits that is too small to choose a policy by. */
 static const double SLIGHT_SHARE = 0.003;
@@ -29,6 +30,7 @@ typedef struct trainer {
     phorl_objective objective;
     phorl_price *prices; /* [limits]; without a tariff where the weight is fixed */
     phorl_descent descent;
+    phorl_review review;
     int update, tiles, workers, candidate_count;
     phorl_rollout *rollouts; /* [workers] */
     phorl_outcome *outcomes; /* [tiles] */
@@ -50,22 +52,13 @@ static void learn_tile(void *context, size_t tile, int worker)
         phorl_descent_watch(&t->descent, &t->rollouts[worker].scene.seen);
 }
 
-static double violation_rate(const trainer *t, int tiles, int limit)
-{
-    double violations = 0, steps = 0;
-    for (int tile = 0; tile < tiles; tile++) {
-        violations += t->outcomes[tile].violations[limit];
-        steps += t->outcomes[tile].steps;
-    }
-    return violations / fmax(steps, 1);
-}
-
 /* Once the pace has fallen low, the policy no longer answers a price in time. */
 static void price_limits(trainer *t, double pace)
 {
     for (int limit = 0; limit < t->policy->plant->limit_count; limit++)
         if (t->prices[limit].tariff && pace > 0.05)
-            phorl_price_update(&t->prices[limit], violation_rate(t, t->tiles, limit));
+            phorl_price_update(&t->prices[limit],
+                               phorl_violation_rate(t->outcomes, t->tiles, limit));
         else if (t->prices[limit].tariff)
             phorl_price_settle(&t->prices[limit]);
 }
@@ -95,42 +88,27 @@ static void update(trainer *t)
     t->update++;
 }
 
-static void judge_tile(void *context, size_t tile, int worker)
+static double reviewed_rate(const trainer *t, int limit)
 {
-    trainer *t = context;
-    phorl_rollout_forward(&t->rollouts[worker], &t->objective,
-                          (phorl_draw){t->options->seed, tile, true}, &t->outcomes[tile]);
-}
-
-static void judge(trainer *t)
-{
-    phorl_parallel_for(PHORL_MIN(t->workers, JUDGED_TILES), JUDGED_TILES, judge_tile, t);
-}
-
-static double mean_reward(const trainer *t, int tiles)
-{
-    double sum = 0;
-    for (int tile = 0; tile < tiles; tile++)
-        for (int lane = 0; lane < PHORL_TILE; lane++)
-            sum += t->outcomes[tile].returns[lane];
-    return sum / (tiles * PHORL_TILE * t->settings->horizon);
+    return phorl_violation_rate(t->review.outcomes, PHORL_REVIEW_TILES, limit);
 }
 
 static void take_candidate(trainer *t)
 {
     candidate *c = &t->candidates[t->candidate_count++];
-    double train = t->update > 0 ? mean_reward(t, t->tiles) : NAN;
-    judge(t);
+    double train =
+        t->update > 0 ? phorl_mean_reward(t->outcomes, t->tiles, t->settings->horizon) : NAN;
+    phorl_review_run(&t->review);
     c->update = t->update;
     memcpy(c->weights, t->policy->weights, t->policy->weight_count * sizeof(float));
-    for (int tile = 0; tile < JUDGED_TILES; tile++)
+    for (int tile = 0; tile < PHORL_REVIEW_TILES; tile++)
         for (int lane = 0; lane < PHORL_TILE; lane++)
             c->returns[tile * PHORL_TILE + lane] =
-                t->outcomes[tile].returns[lane] + t->outcomes[tile].shaping[lane];
+                t->review.outcomes[tile].returns[lane] + t->review.outcomes[tile].shaping[lane];
     for (int limit = 0; limit < t->policy->plant->limit_count; limit++)
-        c->violations += t->prices[limit].tariff ? violation_rate(t, JUDGED_TILES, limit) : 0;
+        c->violations += t->prices[limit].tariff ? reviewed_rate(t, limit) : 0;
     json_array_append_new(t->curve, json_pack("[ioo]", t->update, phorl_json_number(train),
-                                              phorl_json_number(mean_reward(t, JUDGED_TILES))));
+                                              phorl_json_number(phorl_review_reward(&t->review))));
 }
 
 static phorl_tally advantage(const candidate *c, const candidate *over)
@@ -159,45 +137,6 @@ static const candidate *choose_candidate(const trainer *t)
     return best;
 }
 
-/* -1 for an episode that ended badly. */
-static int sound_steps(const phorl_rollout *rollout, int lane)
-{
-    int end = rollout->ends[lane], length = rollout->scene.truth.length;
-    return rollout->finished[lane] ? end : end > length ? length : -1;
-}
-
-static void widen_sensors(trainer *t)
-{
-    judge_tile(t, 0, 0);
-    const phorl_rollout *rollout = t->rollouts;
-    for (int i = 0; i < t->policy->plant->observation_count; i++) {
-        phorl_sensor *sensor = &t->policy->sensors[i];
-        for (int lane = 0; lane < PHORL_TILE; lane++)
-            for (int time = 0; time <= sound_steps(rollout, lane); time++) {
-                double value = phorl_track_at(&rollout->scene.seen, time, sensor->column)[lane];
-                sensor->low = fmin(sensor->low, value);
-                sensor->high = fmax(sensor->high, value);
-            }
-    }
-}
-
-static void report_terms(const trainer *t)
-{
-    const phorl_plant *plant = t->policy->plant;
-    json_t *report = t->policy->report, *in_model = phorl_json_enter(report, "in_model");
-    phorl_bites *audit = t->outcomes->audit;
-    for (int tile = 1; tile < JUDGED_TILES; tile++)
-        for (int term = 0; term < plant->terms.count; term++)
-            phorl_bites_add(&audit[term], &t->outcomes[tile].audit[term]);
-    phorl_report_shaping(plant, t->objective.tariffs, PHORL_IN_ROLLOUTS, audit, report);
-    for (int limit = 0; limit < plant->limit_count; limit++) {
-        double share = violation_rate(t, JUDGED_TILES, limit);
-        phorl_json_set(phorl_json_enter(in_model, "violations"), plant->limit_names[limit], share);
-        if (t->prices[limit].tariff)
-            phorl_price_report(&t->prices[limit], share, report);
-    }
-}
-
 /* The policy has the chosen weights. */
 static void report(trainer *t, const candidate *chosen, double logged_reward)
 {
@@ -205,17 +144,12 @@ static void report(trainer *t, const candidate *chosen, double logged_reward)
     json_object_update_new(report, json_pack("{si si si sO}", "updates", t->update, "kept_update",
                                              chosen->update, "horizon", t->settings->horizon,
                                              "curve", t->curve));
-    judge(t);
-    double ended = 0;
-    for (int tile = 0; tile < JUDGED_TILES; tile++)
-        ended += t->outcomes[tile].ended / JUDGED;
-    json_t *in_model = phorl_json_enter(report, "in_model");
-    phorl_json_set(in_model, "logged_reward", logged_reward);
-    phorl_json_set(in_model, "reward", mean_reward(t, JUDGED_TILES));
-    phorl_json_set(in_model, "ended", ended);
+    phorl_review_report(&t->review, logged_reward, t->policy);
     if (t->settings->pessimism.algorithm == PHORL_MOREL)
-        phorl_json_set(in_model, "halted", t->halted);
-    report_terms(t);
+        phorl_json_set(phorl_json_enter(report, "in_model"), "halted", t->halted);
+    for (int limit = 0; limit < t->policy->plant->limit_count; limit++)
+        if (t->prices[limit].tariff)
+            phorl_price_report(&t->prices[limit], reviewed_rate(t, limit), report);
 }
 
 static phorl_tariff *limits_alone(const phorl_plant *plant, phorl_arena *arena)
@@ -244,10 +178,11 @@ static phorl_status equip(trainer *t, const phorl_world *world, const double *co
 {
     phorl_arena *arena = &t->arena;
     size_t weights = t->policy->weight_count;
-    int outcomes = PHORL_MAX(t->tiles, JUDGED_TILES);
     t->rollouts = PHORL_NEW(arena, phorl_rollout, t->workers);
-    t->outcomes = PHORL_NEW(arena, phorl_outcome, outcomes);
-    t->gradients = PHORL_NEW(arena, float *, outcomes);
+    t->outcomes = PHORL_NEW(arena, phorl_outcome, t->tiles);
+    t->gradients = PHORL_NEW(arena, float *, t->tiles);
+    t->review = phorl_review_create(t->rollouts, t->workers, &t->objective, t->options->seed,
+                                    world->plant, arena);
     t->descent = phorl_descent_create(t->policy, arena);
     t->objective.tariffs =
         t->settings->tariffs ? t->settings->tariffs : limits_alone(world->plant, arena);
@@ -255,7 +190,7 @@ static phorl_status equip(trainer *t, const phorl_world *world, const double *co
     for (int worker = 0; worker < t->workers; worker++)
         t->rollouts[worker] =
             phorl_rollout_create(world, t->policy, coefficients, t->settings->horizon, arena);
-    for (int tile = 0; tile < outcomes; tile++) {
+    for (int tile = 0; tile < t->tiles; tile++) {
         t->outcomes[tile] = phorl_outcome_create(world->plant, arena);
         t->gradients[tile] = PHORL_NEW(arena, float, weights);
     }
@@ -312,7 +247,6 @@ static phorl_status train(trainer *t, const phorl_world *world, const double *co
     const candidate *chosen = choose_candidate(t);
     memcpy(t->policy->weights, chosen->weights, t->policy->weight_count * sizeof(float));
     report(t, chosen, logged_reward);
-    widen_sensors(t);
     return PHORL_OK;
 }
 

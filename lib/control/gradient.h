@@ -4,6 +4,8 @@
 
 #include "control/rollout.h"
 
+#define PHORL_GRADIENT_RATE 0.015
+
 typedef struct phorl_gradient_settings {
     const char *stage; /* for progress */
     int updates, batch;

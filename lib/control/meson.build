@@ -9,6 +9,7 @@ lib_sources += files(
   'imagination.c',
   'pessimism.c',
   'policy.c',
+  'review.c',
   'rollout.c',
   'shaping.c',
   'shaping_log.c',
@@ -16,3 +17,4 @@ lib_sources += files(
   'study.c',
   'train.c',
 )
+subdir('learners')

@@ -15,7 +15,7 @@ phorl_charge phorl_hazard(double excess, double width)
 /* MOPO: the reward less lambda times the uncertainty. */
 static phorl_charge mopo(const phorl_pessimism *pessimism, double doubt)
 {
-    double lambda = 0.1 * pessimism->strength;
+    double lambda = phorl_pessimism_penalty(pessimism);
     return (phorl_charge){lambda * doubt, lambda, false};
 }
 
@@ -24,7 +24,7 @@ static phorl_charge mopo(const phorl_pessimism *pessimism, double doubt)
 static phorl_charge morel(const phorl_pessimism *pessimism, double doubt)
 {
     static const double steepness = 0.2;
-    double threshold = 2 * pessimism->threshold / pessimism->strength;
+    double threshold = phorl_pessimism_frontier(pessimism);
     phorl_charge hazard = phorl_hazard(doubt - threshold, threshold / 16);
     return (phorl_charge){steepness * hazard.cost, steepness * hazard.slope, hazard.halts};
 }

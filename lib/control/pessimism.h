@@ -23,6 +23,18 @@ static inline int phorl_pessimism_stride(const phorl_pessimism *pessimism)
     return pessimism->algorithm == PHORL_MOPO ? 4 : 1;
 }
 
+/* MOPO's lambda. */
+static inline double phorl_pessimism_penalty(const phorl_pessimism *pessimism)
+{
+    return 0.1 * pessimism->strength;
+}
+
+/* The uncertainty above which MOReL halts. */
+static inline double phorl_pessimism_frontier(const phorl_pessimism *pessimism)
+{
+    return 2 * pessimism->threshold / pessimism->strength;
+}
+
 phorl_charge phorl_pessimism_charge(const phorl_pessimism *pessimism, double doubt);
 
 /* A smooth stand-in for the chance that `excess` is positive. It keeps rising past the edge, so

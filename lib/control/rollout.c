@@ -141,21 +141,31 @@ static void audit(phorl_rollout *rollout, const phorl_objective *objective, int 
                 outcome->shaping, outcome->audit);
 }
 
+void phorl_rollout_begin(phorl_rollout *rollout, phorl_draw draw, phorl_outcome *outcome)
+{
+    clear_outcome(rollout->world->plant, outcome);
+    rollout->phase = (int)(draw.index % 64 / 3);
+    rollout->world->start(rollout->work, draw, &rollout->scene);
+    for (int lane = 0; lane < PHORL_TILE; lane++)
+        rollout->ends[lane] = rollout->scene.truth.length + 1;
+}
+
+void phorl_rollout_advance(phorl_rollout *rollout, const phorl_objective *objective, int time,
+                           phorl_outcome *outcome)
+{
+    rollout->world->step(rollout->work, time, phorl_track_at(&rollout->scene.truth, time, 0),
+                         phorl_track_at(&rollout->scene.seen, time, 0));
+    account(rollout, objective, time, outcome);
+}
+
 void phorl_rollout_forward(phorl_rollout *rollout, const phorl_objective *objective,
                            phorl_draw draw, phorl_outcome *outcome)
 {
-    phorl_scene *scene = &rollout->scene;
-    int length = scene->truth.length;
-    clear_outcome(rollout->world->plant, outcome);
-    rollout->phase = (int)(draw.index % 64 / 3);
-    rollout->world->start(rollout->work, draw, scene);
-    for (int lane = 0; lane < PHORL_TILE; lane++)
-        rollout->ends[lane] = length + 1;
+    int length = rollout->scene.truth.length;
+    phorl_rollout_begin(rollout, draw, outcome);
     for (int time = 0; time < length; time++) {
-        double *seen = phorl_track_at(&scene->seen, time, 0);
-        phorl_actor_act(&rollout->actor, seen);
-        rollout->world->step(rollout->work, time, phorl_track_at(&scene->truth, time, 0), seen);
-        account(rollout, objective, time, outcome);
+        phorl_actor_act(&rollout->actor, phorl_track_at(&rollout->scene.seen, time, 0));
+        phorl_rollout_advance(rollout, objective, time, outcome);
         if (draw.held_out)
             audit(rollout, objective, time, outcome);
     }

@@ -67,6 +67,11 @@ const double *const *phorl_rollout_task(phorl_rollout *rollout, int time);
 void phorl_rollout_forward(phorl_rollout *rollout, const phorl_objective *objective,
                            phorl_draw draw, phorl_outcome *outcome);
 
+/* The forward pass in pieces, for a caller that writes each step's moves into the seen track. */
+void phorl_rollout_begin(phorl_rollout *rollout, phorl_draw draw, phorl_outcome *outcome);
+void phorl_rollout_advance(phorl_rollout *rollout, const phorl_objective *objective, int time,
+                           phorl_outcome *outcome);
+
 /* Follows the forward pass. Only the moves of the first `learning` steps add to the gradient: the
  * rest of the episode is their terminal value, so that slow states are not spent near the end. */
 void phorl_rollout_backward(phorl_rollout *rollout, const phorl_objective *objective, int learning,

@@ -5,8 +5,9 @@
 #include "control/clone.h"
 #include "control/gradient.h"
 #include "control/imagination.h"
+#include "control/learners/learner.h"
 
-enum { UPDATES = 300 };
+enum { UPDATES = 300, BATCH = 128 };
 
 /* A small price on moves keeps an action that the reward ignores from chattering. */
 static const double SMOOTHING = 0.002;
@@ -73,26 +74,34 @@ static void add_margins(const phorl_imagination *imagination, phorl_policy *poli
     }
 }
 
-/* The last part of a rollout only values what came before, and must cover the plant's answer. A
- * whole batch has nothing after it to value. */
+/* The samples that a rollout needs. Its last part only values what came before, and must cover the
+ * plant's answer. */
+static phorl_status measure_span(const phorl_imagination *imagination, int *span,
+                                 phorl_arena *arena, phorl_error *error)
+{
+    int response = 0;
+    if ((*span = imagination->model->plant->batch.steps) > 0)
+        return PHORL_OK;
+    PHORL_TRY(phorl_response_time(imagination, arena, &response, error));
+    *span = (int)phorl_clamp(4 * response, 40, 200);
+    return PHORL_OK;
+}
+
+/* A whole batch has nothing after it to value. */
 static phorl_status plan(const phorl_imagination *imagination, phorl_recipe recipe,
                          phorl_gradient_settings *settings, phorl_arena *arena, phorl_error *error)
 {
     const phorl_policy_settings *given = &imagination->model->plant->policy;
-    int whole = imagination->model->plant->batch.steps, horizon = given->horizon, response = 0;
-    if (whole > 0 && (horizon == PHORL_AUTO || horizon > whole))
-        horizon = whole;
-    if (horizon == PHORL_AUTO) {
-        PHORL_TRY(phorl_response_time(imagination, arena, &response, error));
-        horizon = (int)phorl_clamp(4 * response, 40, 200);
-    }
+    int whole = imagination->model->plant->batch.steps, horizon = given->horizon;
+    if (horizon == PHORL_AUTO || (whole > 0 && horizon > whole))
+        PHORL_TRY(measure_span(imagination, &horizon, arena, error));
     *settings = (phorl_gradient_settings){
         .stage = "training the controller",
         .updates = recipe.steps == PHORL_AUTO ? UPDATES : recipe.steps,
-        .batch = given->batch,
+        .batch = (int)phorl_given_or(given->batch, BATCH),
         .horizon = horizon,
         .learning = horizon == whole ? horizon : horizon - horizon / 3,
-        .rate = given->rate,
+        .rate = phorl_given_or(given->rate, PHORL_GRADIENT_RATE),
         .smoothing = SMOOTHING,
         .stops_early = recipe.steps == PHORL_AUTO,
         .pessimism = {recipe.algorithm, given->pessimism, imagination->model->threshold},
@@ -105,6 +114,12 @@ static phorl_status improve(const phorl_imagination *imagination, phorl_recipe r
                             phorl_error *error)
 {
     const phorl_model *model = imagination->model;
+    const phorl_method *method = phorl_method_of(recipe.algorithm);
+    if (method) {
+        int span = 0;
+        PHORL_TRY(measure_span(imagination, &span, arena, error));
+        return phorl_learn(imagination, method, recipe.steps, span, options, policy, error);
+    }
     phorl_gradient_settings settings;
     PHORL_TRY(plan(imagination, recipe, &settings, arena, error));
     PHORL_TRY(phorl_calibrate_tariffs(model, imagination->log, arena, &settings.tariffs, error));

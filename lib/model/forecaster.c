@@ -158,9 +158,8 @@ const float *phorl_forecaster_variance(phorl_forecaster *forecaster, int member)
     return forecaster->direct;
 }
 
-/* A member's prediction of one target, less the lanes in `minus`. */
-static void deviation(const phorl_forecaster *forecaster, int member, int target,
-                      const double *minus, double *restrict lanes)
+void phorl_forecaster_deviation(const phorl_forecaster *forecaster, int member, int target,
+                                const double *minus, double *restrict lanes)
 {
     const phorl_plant *plant = forecaster->model->plant;
     const double *residual = forecaster->opinions[member].residual + target * PHORL_TILE;
@@ -189,11 +188,11 @@ static void measure_disagreement(phorl_forecaster *forecaster)
         double *mean = forecaster->mean + target * PHORL_TILE,
                weight = spread_weight(model, target);
         for (int member = 0; member < model->members; member++) {
-            deviation(forecaster, member, target, nothing, lanes);
+            phorl_forecaster_deviation(forecaster, member, target, nothing, lanes);
             phorl_lanes_add_scaled(mean, lanes, 1.0 / model->members);
         }
         for (int member = 0; member < model->members; member++) {
-            deviation(forecaster, member, target, mean, lanes);
+            phorl_forecaster_deviation(forecaster, member, target, mean, lanes);
             for (int lane = 0; lane < PHORL_TILE; lane++)
                 squares[lane] += weight * lanes[lane] * lanes[lane];
         }
@@ -219,7 +218,8 @@ static void seed_from_disagreement(phorl_forecaster *forecaster, int member, con
     for (int target = 0; target < model->targets; target++) {
         double *lanes = forecaster->residual_adjoint + target * PHORL_TILE;
         double weight = spread_weight(model, target);
-        deviation(forecaster, member, target, forecaster->mean + target * PHORL_TILE, lanes);
+        phorl_forecaster_deviation(forecaster, member, target,
+                                   forecaster->mean + target * PHORL_TILE, lanes);
         for (int lane = 0; lane < PHORL_TILE; lane++)
             lanes[lane] *= weight * weights[lane];
         int column = phorl_target_column(model->plant, target);

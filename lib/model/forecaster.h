@@ -66,6 +66,10 @@ const float *phorl_forecaster_variance(phorl_forecaster *forecaster, int member)
 /* Asks every member about the step from `now`, for the mean and the disagreement. */
 void phorl_forecaster_consult(phorl_forecaster *forecaster, const double *now);
 
+/* Follows a consultation: a member's prediction of one target, less the lanes in `minus`. */
+void phorl_forecaster_deviation(const phorl_forecaster *forecaster, int member, int target,
+                                const double *minus, double *restrict lanes);
+
 /* Adds the adjoint of one member's step, whose result is in the row after `now`; `adjoint` is the
  * current row of the adjoint track. After a consultation, `weights` [PHORL_TILE] times the
  * disagreement's adjoint is added too; otherwise they are NULL. */

@@ -2,6 +2,7 @@ lib_sources += files(
   'calibrate.c',
   'collocation.c',
   'corrector.c',
+  'doubt.c',
   'examples.c',
   'features.c',
   'fit.c',

@@ -40,20 +40,42 @@ const phorl_setting phorl_shaping_setting_table[] = {
     {0},
 };
 
-const char *const phorl_algorithm_names[] = {"mopo", "morel", "bc", "auto", NULL};
+const char *const phorl_algorithm_names[] = {
+    "mopo", "morel", "bc", "mopo-sac", "morel-sac", "td3bc", "iql", "cql", "combo", "auto", NULL};
+static const char *const uncertainties[] = {"spread",    "pairwise", "from-mean",
+                                            "aleatoric", "mixture",  NULL};
 
 const phorl_setting phorl_policy_setting_table[] = {
-    {POLICY(algo, CHOICE), "auto", "mopo, morel, bc, or mopo with a fall back to bc",
+    {POLICY(algo, CHOICE), "auto", "the learner, or mopo with a fall back to bc",
      .choices = phorl_algorithm_names},
     {POLICY(hidden, WIDTHS), "64,64", "widths of the policy's hidden layers", .low = 1,
      .high = 2048},
-    {POLICY(batch, INTEGER), "128", "rollouts in one update", .low = 1, .high = 16384},
+    {POLICY(batch, INTEGER), "auto", "rollouts or transitions in one update", .low = 1,
+     .high = 16384},
     {POLICY(steps, INTEGER), "auto", "an exact count of updates, with no early stop", .low = 0,
      .high = 1e7},
-    {POLICY(horizon, INTEGER), "auto", "samples in a rollout", .low = 2, .high = 5000},
-    {POLICY(rate, NUMBER), "0.015", "the first learning rate", .low = 1e-9, .high = 1e9},
+    {POLICY(horizon, INTEGER), "auto", "samples in a rollout", .low = 1, .high = 5000},
+    {POLICY(rate, NUMBER), "auto", "the first learning rate", .low = 1e-9, .high = 1e9},
     {POLICY(pessimism, NUMBER), "1", "multiplies the price of uncertainty; 0 turns it off",
      .low = 0, .high = 1e6},
+    {POLICY(discount, NUMBER), "auto", "the worth of a reward one sample later", .low = 0,
+     .high = 0.9999},
+    {POLICY(polyak, NUMBER), "auto", "how far a target network moves in one update", .low = 1e-6,
+     .high = 1},
+    {POLICY(critic_rate, NUMBER), "auto", "the critics' first learning rate", .low = 1e-9,
+     .high = 1e9},
+    {POLICY(exploration, NUMBER), "auto", "the actions' noise, as a share of half of their range",
+     .low = 0.01, .high = 0.45},
+    {POLICY(real, NUMBER), "auto", "the logged share of a batch that is partly imagined",
+     .low = 0.001, .high = 1},
+    {POLICY(imagined, INTEGER), "auto", "transitions imagined for each update", .low = 1,
+     .high = 4096},
+    {POLICY(uncertainty, CHOICE), "spread", "the measure that mopo-sac and morel-sac use",
+     .choices = uncertainties},
+    {POLICY(samples, INTEGER), "auto", "actions of each of three kinds that CQL pushes down",
+     .low = 1, .high = 100},
+    {POLICY(expectile, NUMBER), "0.8", "of the logged actions' values, that IQL takes as a state's",
+     .low = 0.5, .high = 0.999},
     {0},
 };
 

@@ -21,12 +21,35 @@ typedef struct phorl_shaping_settings {
     double cost;
 } phorl_shaping_settings;
 
-typedef enum phorl_algorithm { PHORL_MOPO, PHORL_MOREL, PHORL_BC, PHORL_ALGO_AUTO } phorl_algorithm;
+typedef enum phorl_algorithm {
+    PHORL_MOPO,
+    PHORL_MOREL,
+    PHORL_BC,
+    PHORL_MOPO_SAC,
+    PHORL_MOREL_SAC,
+    PHORL_TD3BC,
+    PHORL_IQL,
+    PHORL_CQL,
+    PHORL_COMBO,
+    PHORL_ALGO_AUTO
+} phorl_algorithm;
+
+/* What the ensemble's uncertainty about a step is taken to be. */
+typedef enum phorl_uncertainty {
+    PHORL_SPREAD,    /* the standard deviation of the members' means */
+    PHORL_PAIRWISE,  /* the largest distance between two of them */
+    PHORL_FROM_MEAN, /* the largest distance of one from their mean */
+    PHORL_ALEATORIC, /* the largest noise that a member predicts */
+    PHORL_MIXTURE    /* the standard deviation of the members' Gaussians, pooled */
+} phorl_uncertainty;
 
 typedef struct phorl_policy_settings {
     int algo, batch, steps, horizon;
     phorl_widths hidden;
     double rate, pessimism;
+    /* Of the off-policy learners. */
+    int imagined, samples, uncertainty;
+    double discount, polyak, critic_rate, exploration, real, expectile;
 } phorl_policy_settings;
 
 typedef struct phorl_evaluate_settings {

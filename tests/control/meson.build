@@ -1,7 +1,9 @@
 suites += {
   'batch': files('batch.c'),
   'controller': files('controller.c'),
+  'experience': files('experience.c'),
   'rollout': files('rollout.c'),
   'shaping': files('shaping.c'),
   'train': files('train.c'),
+  'updates': files('updates.c'),
 }

@@ -2,6 +2,7 @@
 #include "../support/runs.h"
 
 #include "base/random.h"
+#include "run/run.h"
 
 #define SETTINGS(algo)                                                                             \
     SET("model.members=3", "model.hidden=16", "policy.hidden=16", "policy.horizon=24",             \
@@ -120,8 +121,70 @@ START_TEST(training_needs_a_reward_that_is_a_number)
 }
 END_TEST
 
+static const char *const learners[] = {"mopo-sac", "morel-sac", "td3bc", "iql", "cql", "combo"};
+
+static phorl_run *learned(int learner, const char *task, const char *setting)
+{
+    const char *const *settings =
+        SET("model.members=3", "model.hidden=16", "policy.hidden=16,16", "policy.horizon=12",
+            "policy.batch=64", "policy.steps=1000", "policy.rate=0.003", "policy.imagined=16",
+            "policy.samples=1", TEXT("policy.algo=%s", learners[learner]), setting);
+    return trained(fitted_to(TEXT(LINE_VARIABLES LINE_EQUATION "%s", task), settings,
+                             csv_from(LINE_PROCESS, 1500, 1)));
+}
+
+START_TEST(sac_finds_the_linear_quadratic_optimum)
+{
+    phorl_run *run = learned(_i, LINE_REWARD, "policy.steps=2500");
+    ASSERT_NEAR(score_of(run), 1, 0.03);
+    ASSERT_NEAR(number_at(summary_of(run), "train.updates"), 2500, 0);
+    ck_assert_str_eq(json_string_value(json_at(summary_of(run), "train.algo")), learners[_i]);
+}
+END_TEST
+
+/* The operator's level is 0, and so is the best one but for the limit. */
+START_TEST(every_learner_answers_to_a_shaped_reward)
+{
+    record r = drive(learned(_i, "reward: -0.1 * u^2\nlimits: {top: x <= -0.3}\n", NULL), 0, -0.3);
+    ck_assert_double_lt(r.level, -0.2);
+    ck_assert_double_lt(r.above, 0.5);
+}
+END_TEST
+
+START_TEST(tripping_is_never_attractive_to_sac)
+{
+    record r = drive(learned(_i, "reward: -100 - (next(x) - 2)^2\nstop: x > 1.2\n", NULL), 0, 1.2);
+    ck_assert_double_lt(r.above, 0.002);
+    ck_assert_double_gt(r.level, 0.3);
+}
+END_TEST
+
+/* Every step costs, and the reward draws the policy far out of the log, where a halt would end the
+ * cost. Without pessimism it goes there. */
+START_TEST(halting_is_never_attractive)
+{
+    const char *task = "reward: -100 - (next(x) - 6)^2\n";
+    phorl_run *run = learned(1, task, "policy.pessimism=2");
+    double level = drive(run, 0, 0).level,
+           bold = drive(learned(1, task, "policy.pessimism=0"), 0, 0).level;
+    const json_t *curve = json_at(run->policy->report, "curve");
+    double most_halted = 0;
+    for (size_t row = 1; row < json_array_size(curve); row++)
+        most_halted =
+            fmax(most_halted, json_number_value(json_array_get(json_array_get(curve, row), 2)));
+    ck_assert_double_gt(most_halted, 0.1);
+    ck_assert_double_lt(number_at(summary_of(run), "train.in_model.halted"), 0.02);
+    ck_assert_double_gt(level, 0.3);
+    ck_assert_double_lt(level, bold - 1);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    tcase_add_loop_test(tests, sac_finds_the_linear_quadratic_optimum, 0, 2);
+    tcase_add_loop_test(tests, every_learner_answers_to_a_shaped_reward, 0, PHORL_COUNT(learners));
+    tcase_add_loop_test(tests, tripping_is_never_attractive_to_sac, 0, 2);
+    tcase_add_test(tests, halting_is_never_attractive);
     tcase_add_loop_test(tests, both_algorithms_come_near_the_linear_quadratic_optimum, 0, 2);
     tcase_add_test(tests, a_dataset_alone_is_enough);
     tcase_add_loop_test(tests, tripping_is_never_attractive, 0, 2);

@@ -1,4 +1,5 @@
 suites += {
+  'doubt': files('doubt.c'),
   'noise': files('noise.c'),
   'forecaster': files('forecaster.c'),
   'fit': files('fit.c'),

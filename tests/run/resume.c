@@ -58,7 +58,8 @@ static job line_job(const char *more, const char *const *settings, uint64_t log_
                  .threads = 1};
 }
 
-/* With early stopping and a verdict; with a turn that is cut short; and with no physics. */
+/* With early stopping and a verdict; with a turn that is cut short; with no physics; and
+ * off-policy. */
 static job job_of_kind(int kind)
 {
     if (kind == 0) {
@@ -70,6 +71,11 @@ static job job_of_kind(int kind)
         return line_job("",
                         SET(SMALL, "model.members=2", "model.batch=2", "model.epochs=14",
                             "policy.algo=bc", "policy.steps=60"),
+                        1);
+    if (kind >= 3)
+        return line_job("",
+                        SET(SMALL, "model.epochs=2", "policy.steps=70", "policy.batch=150",
+                            kind == 3 ? "policy.algo=morel-sac" : "policy.algo=td3bc"),
                         1);
     const phorl_plant *plant = plant_from(
         TEXT("%sreward: logged\n", LINE_VARIABLES),
@@ -158,7 +164,7 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
-    tcase_add_loop_test(tests, a_job_in_pieces_gives_the_same_bytes, 0, 3);
+    tcase_add_loop_test(tests, a_job_in_pieces_gives_the_same_bytes, 0, 5);
     tcase_add_test(tests, a_checkpoint_of_another_job_is_refused);
     tcase_add_loop_test(tests, multipliers_go_on_from_a_snapshot, 0, PHORL_DUAL_NETWORK + 1);
 }

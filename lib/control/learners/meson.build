@@ -1,0 +1,15 @@
+lib_sources += files(
+  'agent.c',
+  'buffer.c',
+  'combo.c',
+  'cql.c',
+  'dreams.c',
+  'experience.c',
+  'iql.c',
+  'learner.c',
+  'mopo_sac.c',
+  'morel_sac.c',
+  'passes.c',
+  'sac.c',
+  'td3bc.c',
+)
