@@ -6,6 +6,7 @@
 typedef struct collector {
     const phorl_plant *plant;
     phorl_trial trial;
+    phorl_binding feedthrough;
     phorl_log *log;
     size_t filled, episodes;
     size_t length; /* rows in a whole episode */
@@ -29,6 +30,16 @@ static void stage(collector *c, int time, int lane, double reward)
     row[c->plant->reward] = reward;
 }
 
+/* The operator saw the outputs before its move, and a log has them after it. */
+static void feed_through(collector *c)
+{
+    const double *truth = phorl_track_at(&c->trial.truth, 0, 0);
+    const double *const *fed =
+        phorl_evaluate(&c->trial.simulator.stepper.evaluator, &c->feedthrough, truth, truth);
+    PHORL_FOR_SPAN (output, c->plant->outputs)
+        phorl_lanes_add(phorl_track_at(&c->trial.seen, 0, output), fed[output], 1);
+}
+
 static phorl_status run_tile(collector *c, uint64_t seed, phorl_error *error)
 {
     phorl_trial *trial = &c->trial;
@@ -38,6 +49,8 @@ static phorl_status run_tile(collector *c, uint64_t seed, phorl_error *error)
         phorl_simulator_operate(&trial->simulator, trial->time, true,
                                 phorl_track_at(&trial->seen, 0, 0));
         PHORL_TRY(phorl_trial_step(trial, &task, error));
+        if (c->plant->has_feedthrough)
+            feed_through(c);
         for (int lane = 0; lane < PHORL_TILE; lane++)
             if (trial->running[lane]) {
                 stage(c, 0, lane, task[PHORL_TASK_REWARD][lane]);
@@ -70,6 +83,7 @@ static phorl_status collect(collector *c, const phorl_options *options, phorl_ar
     phorl_substeps substeps;
     PHORL_TRY(phorl_simulator_calibrate(plant, &substeps, error));
     c->trial = phorl_trial_create(plant, substeps, 0, arena);
+    c->feedthrough = phorl_binding_create(&plant->feedthrough, arena);
     c->length = PHORL_MIN((size_t)plant->process->steps + 1, c->log->rows);
     c->rows = PHORL_NEW(arena, double, PHORL_TILE * c->length * (size_t)plant->width);
     PHORL_CHECK_MEMORY(arena, error);

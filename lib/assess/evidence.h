@@ -38,7 +38,7 @@ typedef struct phorl_findings {
 phorl_status phorl_hear_jury(const phorl_inquiry *inquiry, phorl_findings *findings);
 
 /* fitted_q.c: the gain over the log with no model at all; NaN for a large plant or a short log. */
-phorl_status phorl_fitted_q_gain(const phorl_inquiry *q, phorl_gain *gain);
+phorl_status phorl_fitted_q_gain(const phorl_inquiry *q, phorl_gain *gain, bool *too_short);
 
 /* effects.c: each action's lasting effect in the model, as a multiple of that in the physics; NaN
  * where the physics has none. */

@@ -12,6 +12,7 @@
 #include <gsl/gsl_cdf.h>
 
 enum { BLOCKS = 8, MOST_ROWS = 8192, USUAL_INPUTS = 14, MOST_INPUTS = 24 };
+enum { MOST_TERMS = (MOST_INPUTS + 1) * (MOST_INPUTS + 2) / 2 };
 
 typedef struct fitter {
     const phorl_inquiry *inquiry;
@@ -101,7 +102,7 @@ static void add_tile(fitter *f, int lanes, int block, double discount)
 static double gain_without(const fitter *f, int block, double *matrix, double *weights, int *pivots)
 {
     int size = f->size, one = 1, info = 0;
-    double rows = 0, changes[(MOST_INPUTS + 1) * (MOST_INPUTS + 2) / 2] = {0};
+    double rows = 0, changes[MOST_TERMS] = {0};
     memset(matrix, 0, sizeof(double) * (size_t)(size * size));
     memset(weights, 0, sizeof(double) * (size_t)size);
     for (int other = 0; other < BLOCKS; other++)
@@ -118,7 +119,7 @@ static double gain_without(const fitter *f, int block, double *matrix, double *w
     return info == 0 ? cblas_ddot(size, changes, 1, weights, 1) / rows : NAN;
 }
 
-phorl_status phorl_fitted_q_gain(const phorl_inquiry *q, phorl_gain *gain)
+phorl_status phorl_fitted_q_gain(const phorl_inquiry *q, phorl_gain *gain, bool *too_short)
 {
     const phorl_plant *plant = q->model->plant;
     fitter f = {.inquiry = q, .plant = plant};
@@ -127,7 +128,10 @@ phorl_status phorl_fitted_q_gain(const phorl_inquiry *q, phorl_gain *gain)
                                      MOST_ROWS, q->arena);
     phorl_places places = phorl_list_places(q->log, runs.at, runs.count, 0, SIZE_MAX, q->arena);
     size_t tiles = phorl_tile_count(places.count);
-    if (!choose_features(&f) || tiles < BLOCKS || places.count < 4 * (size_t)f.size)
+    /* A plant that is too large for the check is not held to be unproven for that alone. */
+    bool fits = choose_features(&f);
+    *too_short = tiles < BLOCKS || places.count < 4 * (size_t)(fits ? f.size : MOST_TERMS);
+    if (!fits || *too_short)
         return PHORL_OK;
     f.actor = phorl_actor_create(q->policy, q->arena);
     f.evaluator = phorl_evaluator_create(plant, q->arena);

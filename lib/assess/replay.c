@@ -68,6 +68,8 @@ phorl_replayer phorl_replayer_create(const phorl_case *hearing, const phorl_mode
         .task = phorl_binding_create(&model->plant->task, arena),
         .logged = phorl_track_create(width, depth, hearing->length, arena),
         .replayed = phorl_track_create(width, depth, hearing->length, arena),
+        .read = phorl_track_create(width, depth, hearing->length, arena),
+        .seen = phorl_track_create(width, depth, hearing->length, arena),
         .disturbances =
             PHORL_NEW_GRID(arena, double, hearing->length, (model->targets * PHORL_TILE)),
         .inside = PHORL_NEW_GRID(arena, bool, PHORL_TILE, model->plant->limit_count),
@@ -83,6 +85,7 @@ static double *disturbances_at(const phorl_replayer *r, int time)
 static void start_from_log(const phorl_replayer *r)
 {
     memcpy(r->replayed.values, r->logged.values, phorl_track_size(&r->logged) * sizeof(double));
+    memcpy(r->seen.values, r->read.values, phorl_track_size(&r->read) * sizeof(double));
 }
 
 static const double *const *task_at(phorl_replayer *r, const phorl_track *track, int time)
@@ -98,12 +101,15 @@ static void load_lane(phorl_replayer *r, int lane)
     const phorl_plant *plant = r->forecaster.model->plant;
     size_t index = r->tile * PHORL_TILE + (size_t)lane;
     phorl_segment window = hearing->windows.at[PHORL_MIN(index, hearing->windows.count - 1)];
-    phorl_track_load(&r->logged, lane, hearing->log, phorl_piece_start(hearing->log, window),
-                     hearing->length);
+    phorl_place start = phorl_piece_start(hearing->log, window);
+    phorl_log estimates = phorl_estimates_of(hearing->log);
+    phorl_track_load(&r->logged, lane, &estimates, start, hearing->length);
+    phorl_track_load(&r->read, lane, hearing->log, start, hearing->length);
     r->steps[lane] = r->reach[lane] = index < hearing->windows.count ? (int)window.rows - 1 : 0;
     for (int time = 1; time <= hearing->length; time++)
-        phorl_track_at(&r->logged, time, plant->elapsed)[lane] =
-            phorl_track_at(&r->logged, 0, plant->elapsed)[lane] + time * plant->schema.dt;
+        phorl_track_at(&r->read, time, plant->elapsed)[lane] =
+            phorl_track_at(&r->logged, time, plant->elapsed)[lane] =
+                phorl_track_at(&r->logged, 0, plant->elapsed)[lane] + time * plant->schema.dt;
 }
 
 /* Spoils the replayed row after `time`. Past a window's end there is no disturbance. */
@@ -141,8 +147,7 @@ void phorl_replayer_load(phorl_replayer *r, size_t tile)
 static void drive(phorl_replayer *r, const phorl_conduct *driver, phorl_actor *actor, int time)
 {
     const phorl_plant *plant = r->forecaster.model->plant;
-    double *now = phorl_track_at(&r->replayed, time, 0),
-           *logged = phorl_track_at(&r->logged, time, 0);
+    double *now = phorl_track_at(&r->seen, time, 0), *logged = phorl_track_at(&r->read, time, 0);
     phorl_lanes_copy(r->spare, logged, plant->width);
     if (driver->imitates)
         phorl_actor_act(actor, logged);
@@ -164,6 +169,21 @@ static void drive(phorl_replayer *r, const phorl_conduct *driver, phorl_actor *a
         }
     }
     phorl_lanes_copy(logged, r->spare, plant->width);
+    phorl_lanes_copy(phorl_track_at(&r->replayed, time, plant->actions.first),
+                     now + plant->actions.first * PHORL_TILE, plant->actions.count);
+}
+
+/* The sensors err as they did in the log. */
+static void recall_sensors(const phorl_replayer *r, int time)
+{
+    const phorl_plant *plant = r->forecaster.model->plant;
+    for (int m = 0; m < phorl_measured_count(plant); m++) {
+        const double *read = phorl_track_at(&r->read, time, plant->observed[m]),
+                     *estimate = phorl_track_at(&r->logged, time, plant->observed[m]);
+        for (int lane = 0; lane < PHORL_TILE; lane++)
+            r->noise.sensors[m * PHORL_TILE + lane] =
+                time <= r->steps[lane] ? read[lane] - estimate[lane] : 0;
+    }
 }
 
 static void step(phorl_replayer *r, const phorl_conduct *driver, phorl_actor *actor, int time)
@@ -173,8 +193,12 @@ static void step(phorl_replayer *r, const phorl_conduct *driver, phorl_actor *ac
     phorl_forecaster_propose(&r->forecaster, r->member, now);
     if (driver->imitates)
         phorl_noise_draw(&r->noise);
+    else
+        recall_sensors(r, time + 1);
     phorl_forecaster_commit(&r->forecaster, r->member,
                             driver->imitates ? r->noise.values : disturbances_at(r, time), now);
+    phorl_noise_sense(&r->noise, phorl_track_at(&r->replayed, time + 1, 0),
+                      phorl_track_at(&r->seen, time + 1, 0));
 }
 
 /* Scores one lane's step. False if its episode trips there, or stops making sense. */

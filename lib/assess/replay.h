@@ -49,9 +49,10 @@ typedef struct phorl_replayer {
     int member;
     phorl_noise noise;
     phorl_binding task;
-    phorl_track logged, replayed;
-    double *disturbances; /* [length][targets][PHORL_TILE] */
-    double *spare;        /* a row */
+    phorl_track logged, replayed; /* the estimates */
+    phorl_track read, seen;       /* the same two, as the sensors have them */
+    double *disturbances;         /* [length][targets][PHORL_TILE] */
+    double *spare;                /* a row */
     bool *inside; /* [PHORL_TILE][limits] whether a lane has kept a limit at any step so far */
     size_t tile;
     int steps[PHORL_TILE]; /* in each lane's window */

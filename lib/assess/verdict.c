@@ -14,14 +14,15 @@ static const double FEW_VIOLATIONS = 0.01;
 /* In an episode of this many response times, the beginning is a small part. */
 enum { LASTING = 20 };
 
-/* With this many rows, fitted Q evaluation is missing only if the plant is too large for it. */
-enum { AMPLE_ROWS = 1500 };
+/* Fewer logged episodes than this do not show the range of their beginnings. */
+enum { ENOUGH_BEGINNINGS = 12 };
 
 typedef struct judgement {
     const phorl_inquiry *inquiry;
     const phorl_plant *plant;
     phorl_findings found;
     phorl_gain fitted_q;
+    bool too_short;         /* for that */
     double *effects;        /* [actions] */
     json_t *doubts;         /* sentences */
     bool blind;             /* the log cannot be trusted on cause and effect, for better or worse */
@@ -70,7 +71,7 @@ static void weigh_checks(const judgement *j)
         return;
     if (found->held_out.high < 0)
         DOUBT(j, "On the held-out episodes it earns less than the logged operation.");
-    if (isnan(j->fitted_q.estimate) && j->inquiry->log->rows < AMPLE_ROWS)
+    if (j->too_short)
         DOUBT(j, "The log is too short to check the gain without the model.");
     if (j->fitted_q.high < 0)
         DOUBT(j, "Fitted Q evaluation, which uses no model, finds a loss of %.3g a step.",
@@ -104,7 +105,7 @@ static void weigh_beginnings(const judgement *j)
     for (size_t i = 0; i < log->segment_count; i++)
         beginnings += log->segments[i].start == 0;
     bool brief = log->rows < beginnings * LASTING * (size_t)j->inquiry->response;
-    if (j->plant->has_stop && beginnings < PHORL_ENOUGH_BEGINNINGS && brief)
+    if (j->plant->has_stop && beginnings < ENOUGH_BEGINNINGS && brief)
         DOUBT(
             j,
             "The plant can trip, and the log has too few episodes to show how the next may begin.");
@@ -185,7 +186,7 @@ static phorl_status judge(judgement *j, phorl_inquiry *q, json_t *report)
     j->effects = PHORL_NEW(q->arena, double, j->plant->actions.count);
     PHORL_TRY(phorl_compare_effects(q, j->effects));
     PHORL_TRY(phorl_hear_jury(q, &j->found));
-    PHORL_TRY(phorl_fitted_q_gain(q, &j->fitted_q));
+    PHORL_TRY(phorl_fitted_q_gain(q, &j->fitted_q, &j->too_short));
     weigh_causes(j);
     weigh_gains(j);
     weigh_checks(j);

@@ -37,6 +37,9 @@ phorl_status phorl_imagination_init(phorl_imagination *imagination, const phorl_
         list_beginnings(log, split.held, split.held_count, arena),
         .profiles = phorl_profile_log(model->plant, log, log->segments, log->segment_count, arena)};
     PHORL_CHECK_MEMORY(arena, error);
+    imagination->variety =
+        phorl_variety_create(model->plant, log, imagination->train, imagination->profiles, arena);
+    PHORL_CHECK_MEMORY(arena, error);
     imagination->beginning_rate =
         (double)imagination->beginnings.count /
         (double)phorl_count_places(log, split.train, split.train_count, 0);
@@ -124,36 +127,47 @@ static phorl_place draw_start(dreamer *d, bool held_out, int length)
     return draw_from(d, starts);
 }
 
-/* A handful of beginnings does not show how badly the next episode may begin. So one is pushed away
- * from another, which keeps whatever relations hold between the states. */
-static void widen_beginning(dreamer *d, const phorl_track *track, int lane, phorl_place place)
+/* Where the set points are few, earlier moves must not prepare for a step of theirs: that would be
+ * remembering the log. */
+static void vary(dreamer *d, phorl_scene *scene, int lane, phorl_place place)
 {
-    const phorl_imagination *imagination = d->imagination;
-    const phorl_plant *plant = imagination->model->plant;
-    size_t count = imagination->beginnings.count;
-    bool begins = false;
-    for (size_t i = 0; i < count && count < PHORL_ENOUGH_BEGINNINGS; i++)
-        begins |= imagination->beginnings.at[i].row == place.row;
-    if (!begins || count == 1 || plant->batch.steps > 0)
+    const phorl_variety *variety = &d->imagination->variety;
+    if (place.row == place.first && variety->plant->batch.steps == 0)
+        phorl_vary_beginning(variety, &scene->truth, lane, &d->random);
+    int step = phorl_vary_setpoints(variety, &scene->truth, lane, &d->random);
+    if (scene->surprises[lane] == 0 && variety->plant->batch.steps == 0 && variety->few_setpoints)
+        scene->surprises[lane] = step;
+}
+
+/* The truth begins at the estimates, and the policy sees the readings. */
+static void load_readings(const dreamer *d, const phorl_scene *scene, const phorl_place *places,
+                          int last)
+{
+    const phorl_plant *plant = d->imagination->model->plant;
+    const phorl_log *log = d->imagination->log;
+    if (!log->estimates)
         return;
-    const double *own = phorl_log_row(imagination->log, place.row);
-    const double *other =
-        phorl_log_row(imagination->log, draw_from(d, imagination->beginnings).row);
-    double push = phorl_random_uniform(&d->random) * (1 - (double)count / PHORL_ENOUGH_BEGINNINGS);
-    PHORL_FOR_SPAN (state, plant->states)
-        for (int time = -track->depth; time <= 0; time++)
-            phorl_track_at(track, time, state)[lane] += push * (own[state] - other[state]);
+    memcpy(scene->seen.values, scene->truth.values,
+           phorl_track_size(&scene->seen) * sizeof(double));
+    for (int lane = 0; lane < PHORL_TILE; lane++)
+        for (int time = -scene->seen.depth; time <= last; time++) {
+            size_t at = phorl_place_row(places[lane], time) * (size_t)log->width;
+            PHORL_FOR_SPAN (state, plant->states)
+                phorl_track_at(&scene->seen, time, state)[lane] +=
+                    log->values[at + (size_t)state] - log->estimates[at + (size_t)state];
+        }
 }
 
 static void load_lanes(dreamer *d, phorl_draw draw, phorl_scene *scene, phorl_place *places)
 {
     const phorl_imagination *imagination = d->imagination;
+    phorl_log estimates = phorl_estimates_of(imagination->log);
     int judge = imagination->model->members - 1;
     d->member = draw.held_out ? judge : (int)(draw.index % (uint64_t)judge);
     d->random = phorl_random_stream(draw.seed, draw.held_out ? "judging" : "rollout", draw.index);
     for (int lane = 0; lane < PHORL_TILE; lane++) {
         places[lane] = draw_start(d, draw.held_out, scene->truth.length);
-        phorl_track_load(&scene->truth, lane, imagination->log, places[lane], scene->truth.length);
+        phorl_track_load(&scene->truth, lane, &estimates, places[lane], scene->truth.length);
         draw_setpoints(d, scene, lane);
         run_clock(imagination->model->plant, &scene->truth, lane);
     }
@@ -163,6 +177,7 @@ static void demonstrate(void *work, phorl_draw draw, phorl_scene *scene, int *st
 {
     phorl_place places[PHORL_TILE];
     load_lanes(work, draw, scene, places);
+    load_readings(work, scene, places, scene->truth.length);
     for (int lane = 0; lane < PHORL_TILE; lane++)
         steps[lane] =
             (int)PHORL_MIN(places[lane].end - 1 - places[lane].row, (size_t)scene->truth.length);
@@ -173,19 +188,26 @@ static void start(void *work, phorl_draw draw, phorl_scene *scene)
     phorl_place places[PHORL_TILE];
     dreamer *d = work;
     load_lanes(d, draw, scene, places);
-    for (int lane = 0; lane < PHORL_TILE; lane++)
-        widen_beginning(d, &scene->truth, lane, places[lane]);
+    for (int lane = 0; lane < PHORL_TILE && !draw.held_out; lane++)
+        vary(d, scene, lane, places[lane]);
+    load_readings(d, scene, places, 0);
     phorl_noise_start(&d->noise, &d->random);
 }
 
-/* NOLINTNEXTLINE(readability-non-const-parameter): phorl_world fixes the signature */
 static void step(void *work, int time, double *truth, double *seen)
 {
-    (void)time, (void)seen;
+    (void)time;
     dreamer *d = work;
+    const phorl_plant *plant = d->imagination->model->plant;
+    ptrdiff_t moves = phorl_offset(plant->width, plant->actions.first, 0),
+              next = phorl_offset(plant->width, 0, 1);
+    if (seen != truth)
+        phorl_lanes_copy(truth + moves, seen + moves, plant->actions.count);
     phorl_forecaster_propose(&d->forecaster, d->member, truth);
     phorl_noise_draw(&d->noise);
     phorl_forecaster_commit(&d->forecaster, d->member, d->noise.values, truth);
+    if (seen != truth)
+        phorl_noise_sense(&d->noise, truth + next, seen + next);
 }
 
 static const double *doubt(void *work, const double *truth)
@@ -207,6 +229,7 @@ phorl_world phorl_imagination_world(const phorl_imagination *imagination)
     return (phorl_world){.plant = imagination->model->plant,
                          .source = imagination,
                          .depth = imagination->model->depth,
+                         .has_sensors = imagination->log->estimates != NULL,
                          .open = open_dreamer,
                          .demonstrate = demonstrate,
                          .start = start,

@@ -4,11 +4,8 @@
 #ifndef PHORL_CONTROL_IMAGINATION_H
 #define PHORL_CONTROL_IMAGINATION_H
 
+#include "control/variety.h"
 #include "control/world.h"
-#include "model/survey.h"
-
-/* Fewer logged episodes than this do not show the range of their beginnings. */
-enum { PHORL_ENOUGH_BEGINNINGS = 12 };
 
 typedef struct phorl_imagination {
     const phorl_model *model;
@@ -18,6 +15,7 @@ typedef struct phorl_imagination {
     phorl_places held_beginnings;
     double beginning_rate;         /* how many there are to each transition of `train` */
     const phorl_profile *profiles; /* [width] of the whole log */
+    phorl_variety variety;
 } phorl_imagination;
 
 phorl_status phorl_imagination_init(phorl_imagination *imagination, const phorl_model *model,

@@ -16,5 +16,6 @@ lib_sources += files(
   'shaping_price.c',
   'study.c',
   'train.c',
+  'variety.c',
 )
 subdir('learners')

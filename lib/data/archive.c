@@ -320,6 +320,20 @@ static void allocate_log(phorl_archive *archive, const char *name, int width, ph
         phorl_log_allocate(width, rows, segments, log, &archive->failure);
 }
 
+static void move_estimates(phorl_archive *archive, const char *name, phorl_log *log)
+{
+    part buffer;
+    int filtered = log->estimates != NULL;
+    phorl_archive_integer(archive, name_part(&buffer, name, "filtered"), 0, 1, &filtered);
+    if (filtered && !log->estimates)
+        log->estimates = PHORL_NEW_GRID(&log->arena, double, log->rows, log->width);
+    if (log->estimates)
+        move(archive, name_part(&buffer, name, "estimates"), H5T_NATIVE_DOUBLE,
+             log->rows * (size_t)log->width, log->estimates);
+    else if (filtered)
+        phorl_archive_reject(archive, "a size that memory cannot hold");
+}
+
 void phorl_archive_log(phorl_archive *archive, const char *name, int width, phorl_log **log)
 {
     if (!archive->store.writing)
@@ -334,6 +348,8 @@ void phorl_archive_log(phorl_archive *archive, const char *name, int width, phor
     move_present(archive, name_part(&buffer, name, "present"), *log);
     move_segments(archive, name_part(&buffer, name, "segments"), *log);
     move_account(archive, name_part(&buffer, name, "account"), *log);
+    if (archive->version >= 2)
+        move_estimates(archive, name, *log);
     if ((*log)->width != width || !has_sound_segments(*log))
         phorl_archive_reject(archive, name);
     if (phorl_archive_failed(archive) && !archive->store.writing) {

@@ -72,7 +72,10 @@ typedef struct phorl_log {
     bool *present;  /* [width] whether the files held the column */
     size_t segment_count;
     phorl_segment *segments; /* in order; a row with a bad measurement is in none */
-    json_t *account;         /* the rows read, the transitions kept, and what was dropped and why */
+    /* A model adds these two, where they differ from the values. */
+    double *estimates; /* [rows][width] with the sensors' noise filtered out of the states */
+    double *readings;  /* [rows][states] as the files had them */
+    json_t *account;   /* the rows read, the transitions kept, and what was dropped and why */
 } phorl_log;
 
 /* Asks for huge pages under the large block at `start`. They take far fewer faults to fill. */

@@ -53,9 +53,13 @@ static phorl_status report_skill(const phorl_fitting *fitting, const phorl_log *
                                   fitting->split.held_count, report);
     phorl_log excerpt;
     PHORL_TRY(take_excerpt(fitting->model->plant, test, fitting->arena, &excerpt, fitting->error));
-    PHORL_TRY(
-        phorl_model_complete(fitting->model, &excerpt, fitting->options->threads, fitting->error));
-    return phorl_report_skill(fitting, &excerpt, excerpt.segments, excerpt.segment_count, report);
+    phorl_status status =
+        phorl_model_complete(fitting->model, &excerpt, fitting->options->threads, fitting->error);
+    if (status == PHORL_OK)
+        status =
+            phorl_report_skill(fitting, &excerpt, excerpt.segments, excerpt.segment_count, report);
+    phorl_arena_free(&excerpt.arena);
+    return status;
 }
 
 /* What the fit has found already. */
@@ -110,6 +114,7 @@ phorl_status phorl_diagnose_log(const phorl_plant *plant, const phorl_log *log,
     if (status == PHORL_OK)
         status = report_all(&fitting, log, test, report);
     phorl_model_destroy(fitting.model);
+    phorl_arena_free(&excerpt.arena);
     phorl_arena_free(&arena);
     return status;
 }

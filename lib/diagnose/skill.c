@@ -13,9 +13,10 @@ static json_t *score_state(const phorl_forecast_request *request, const double *
     for (const phorl_segment *run = request->pieces; run < request->pieces + request->piece_count;
          run++)
         for (size_t row = run->first + steps; row < run->first + run->rows; row++) {
-            double measured = phorl_log_row(request->log, row)[state];
+            double measured = phorl_readings(request->log, (int)states, row)[state];
             phorl_tally_add(&errors, predicted[row * states + (size_t)state] - measured);
-            phorl_tally_add(&changes, measured - phorl_log_row(request->log, row - steps)[state]);
+            phorl_tally_add(
+                &changes, measured - phorl_readings(request->log, (int)states, row - steps)[state]);
             phorl_tally_add(&levels, measured);
         }
     double rmse = phorl_tally_rms(&errors), no_change = phorl_tally_rms(&changes);

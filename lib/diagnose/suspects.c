@@ -159,8 +159,8 @@ phorl_status phorl_suspects_gather(const phorl_fitting *fitting, phorl_suspects 
     phorl_places places = phorl_list_places(log, log->segments, log->segment_count,
                                             suspects->scaling.depth, MOST_ROWS, fitting->arena);
     PHORL_TRY(phorl_standardise(fitting, &suspects->scaling));
-    PHORL_TRY(phorl_gather_examples(fitting, &suspects->scaling, 0, places, fitting->arena,
-                                    &suspects->rows));
+    PHORL_TRY(phorl_gather_examples(fitting, &suspects->scaling, 0, places, PHORL_STEP_TARGETS,
+                                    fitting->arena, &suspects->rows));
     PHORL_TRY(make_instruments(fitting, suspects, values));
     derive_the_rest(suspects, places, log->rows);
     suspects->gram = phorl_gram_create(&suspects->rows, NULL, places.count, fitting->arena);

@@ -60,7 +60,7 @@ static void correct_variant(lesson *l, const phorl_pool_tile *tile, int variant)
                             l->gains[far / PHORL_TILE] * output[far] *
                                 (1 - tile->gates[variant * PHORL_TILE + at % PHORL_TILE]);
     phorl_lanes_copy(l->examiner->next + row, tile->next + row, model->plant->states.count);
-    phorl_add_surprise(model, l->correction, l->examiner->next + row);
+    phorl_add_residual(model, l->correction, l->examiner->next + row);
     phorl_examiner_nudge(l->examiner, variant, now);
     phorl_project(&l->examiner->forecaster.projector, l->evaluator, now, l->examiner->next + row);
     phorl_examiner_restore(l->examiner, variant, now);
@@ -87,7 +87,7 @@ static void pull_variant(lesson *l, const phorl_pool_tile *tile, int variant)
                           l->next_adjoint + row);
     phorl_examiner_restore(l->examiner, variant, now);
     phorl_lanes_fill(l->correction, 0, l->targets);
-    phorl_add_surprise_adjoint(l->model, l->next_adjoint + row, l->correction);
+    phorl_add_residual_adjoint(l->model, l->next_adjoint + row, l->correction);
     for (int at = 0; at < l->targets * PHORL_TILE; at++)
         l->correction[at] = isfinite(l->correction[at]) ? l->correction[at] : 0;
 }

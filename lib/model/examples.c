@@ -18,9 +18,40 @@ typedef struct gathering {
     const phorl_model *model;
     const phorl_log *log;
     phorl_places places;
+    phorl_targets targets;
     phorl_examples *examples;
     gatherer *gatherers;
 } gathering;
+
+/* A bootstrap of blocks. Sensor noise cancels between neighbouring transitions, and drift does not:
+ * drawing single rows would overstate the doubt from the first, and understate the second's. */
+void phorl_draw_sample(const phorl_model *model, int member, uint32_t *sample, size_t count)
+{
+    phorl_random random = phorl_random_stream(model->seed, "bootstrap", (uint64_t)member);
+    size_t block = PHORL_MIN(count / 64 + 1, 64), first = 0;
+    for (size_t i = 0; i < count; i++) {
+        first = i % block == 0 ? phorl_random_below(&random, count) : first;
+        sample[i] = (uint32_t)((first + i % block) % count);
+    }
+}
+
+int phorl_load_targets(const phorl_model *model, const phorl_track *track, const phorl_log *log,
+                       phorl_places places, size_t tile, phorl_targets targets)
+{
+    phorl_log estimates = phorl_estimates_of(log);
+    int lanes = phorl_load_tile(track, &estimates, places, tile, 1);
+    for (int lane = 0; lane < lanes && log->estimates; lane++) {
+        size_t next = places.at[tile * PHORL_TILE + (size_t)lane].row + 1;
+        size_t at = targets == PHORL_LASTING_TARGETS ? next : next - 1;
+        for (int m = 0; m < phorl_measured_count(model->plant); m++) {
+            int state = model->plant->observed[m];
+            double error = phorl_log_row(log, at)[state] - phorl_log_row(&estimates, at)[state];
+            phorl_track_at(track, 1, state)[lane] =
+                phorl_log_row(log, next)[state] - model->sensing[m].slope * error;
+        }
+    }
+    return lanes;
+}
 
 static void read_targets(const phorl_model *model, const gatherer *own, float *tile)
 {
@@ -42,7 +73,7 @@ static void gather_tile(void *context, size_t tile, int worker)
     const gathering *job = context;
     const phorl_model *model = job->model;
     gatherer *own = &job->gatherers[worker];
-    int lanes = phorl_load_tile(&own->track, job->log, job->places, tile, 1);
+    int lanes = phorl_load_targets(model, &own->track, job->log, job->places, tile, job->targets);
     const double *now = phorl_track_at(&own->track, 0, 0);
     phorl_physics_step(&own->stepper, now, own->physics);
     phorl_features_read(&model->features, model->plant->width, now, own->physics, own->tile);
@@ -55,7 +86,7 @@ static void gather_tile(void *context, size_t tile, int worker)
 }
 
 phorl_status phorl_gather_examples(const phorl_fitting *fitting, const phorl_model *model, int set,
-                                   phorl_places places, phorl_arena *arena,
+                                   phorl_places places, phorl_targets targets, phorl_arena *arena,
                                    phorl_examples *examples)
 {
     const phorl_plant *plant = model->plant;
@@ -65,7 +96,8 @@ phorl_status phorl_gather_examples(const phorl_fitting *fitting, const phorl_mod
                          PHORL_NEW_GRID(arena, float, places.count + PHORL_GATHER_SLACK, width)};
     size_t tiles = phorl_tile_count(places.count);
     int workers = phorl_worker_count(fitting->options->threads, tiles);
-    gathering job = {model, fitting->log, places, examples, PHORL_NEW(arena, gatherer, workers)};
+    gathering job = {model,   fitting->log, places,
+                     targets, examples,     PHORL_NEW(arena, gatherer, workers)};
     for (int worker = 0; worker < workers; worker++) {
         gatherer own = {phorl_stepper_create(plant, model->substeps, arena),
                         phorl_track_create(plant->width, model->depth, 1, arena),
@@ -126,7 +158,8 @@ phorl_status phorl_standardise(const phorl_fitting *fitting, phorl_model *model)
                                             fitting->split.train_count, model->depth, 8192, &arena);
     phorl_examples sample;
     scale_roughly(fitting, model);
-    phorl_status status = phorl_gather_examples(fitting, model, 0, places, &arena, &sample);
+    phorl_status status =
+        phorl_gather_examples(fitting, model, 0, places, PHORL_STEP_TARGETS, &arena, &sample);
     if (status == PHORL_OK)
         scale_finely(model, &sample);
     phorl_arena_free(&arena);

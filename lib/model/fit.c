@@ -59,19 +59,19 @@ static void note_constants(const phorl_fitting *fitting)
     }
 }
 
-/* A bootstrap of blocks. Sensor noise cancels between neighbouring transitions, and drift does not:
- * drawing single rows would overstate the doubt from the first, and understate the second's. */
-static void draw_sample(uint32_t *sample, size_t count, phorl_random random)
+static void record_range(const phorl_model *model, const phorl_examples *examples)
 {
-    size_t block = PHORL_MIN(count / 64 + 1, 64), first = 0;
-    for (size_t i = 0; i < count; i++) {
-        first = i % block == 0 ? phorl_random_below(&random, count) : first;
-        sample[i] = (uint32_t)((first + i % block) % count);
-    }
+    const float *row = examples->rows;
+    for (size_t i = 0; i < examples->count; i++, row += examples->width)
+        for (int k = 0; k < model->features.count; k++) {
+            model->low[k] = PHORL_MIN(model->low[k], row[k]);
+            model->high[k] = PHORL_MAX(model->high[k], row[k]);
+        }
 }
 
-static phorl_status prepare_lessons(const phorl_fitting *fitting, phorl_lesson *lessons)
+static phorl_status prepare_lessons(const phorl_fitting *fitting)
 {
+    phorl_lesson *lessons = fitting->lessons;
     const phorl_model *model = fitting->model;
     const phorl_split *split = &fitting->split;
     phorl_arena *arena = fitting->arena;
@@ -85,41 +85,29 @@ static phorl_status prepare_lessons(const phorl_fitting *fitting, phorl_lesson *
         int set = phorl_member_set(model, member);
         *lesson = lessons[0];
         if (member == 0 || set > 0) {
-            PHORL_TRY(phorl_gather_examples(fitting, model, set, train, arena, &lesson->train));
-            PHORL_TRY(phorl_gather_examples(fitting, model, set, held, arena, &lesson->held));
+            PHORL_TRY(phorl_gather_examples(fitting, model, set, train, PHORL_LASTING_TARGETS,
+                                            arena, &lesson->train));
+            PHORL_TRY(phorl_gather_examples(fitting, model, set, held, PHORL_LASTING_TARGETS, arena,
+                                            &lesson->held));
         }
         lesson->sample = PHORL_NEW(arena, uint32_t, train.count);
         PHORL_CHECK_MEMORY(arena, fitting->error);
-        draw_sample(lesson->sample, train.count,
-                    phorl_random_stream(model->seed, "bootstrap", (uint64_t)member));
+        phorl_draw_sample(model, member, lesson->sample, train.count);
     }
+    record_range(model, &lessons->train);
     return PHORL_OK;
-}
-
-static void record_range(const phorl_model *model, const phorl_examples *examples)
-{
-    const float *row = examples->rows;
-    for (size_t i = 0; i < examples->count; i++, row += examples->width)
-        for (int k = 0; k < model->features.count; k++) {
-            model->low[k] = PHORL_MIN(model->low[k], row[k]);
-            model->high[k] = PHORL_MAX(model->high[k], row[k]);
-        }
 }
 
 static phorl_status fit_linear_path(phorl_fitting *fitting)
 {
     phorl_model *model = fitting->model;
-    phorl_lesson *lessons = fitting->lessons =
-        PHORL_NEW(fitting->arena, phorl_lesson, model->members);
-    PHORL_CHECK_MEMORY(fitting->arena, fitting->error);
     phorl_history history;
     PHORL_TRY(phorl_choose_history(fitting, &history));
     PHORL_TRY(phorl_model_shape(model, history, fitting->error));
     PHORL_TRY(check_size(fitting, model->depth));
     PHORL_TRY(phorl_standardise(fitting, model));
-    PHORL_TRY(prepare_lessons(fitting, lessons));
-    record_range(model, &lessons->train);
-    return phorl_fit_linear(fitting, lessons);
+    PHORL_TRY(prepare_lessons(fitting));
+    return phorl_fit_linear(fitting, fitting->lessons);
 }
 
 static phorl_status report(const phorl_fitting *fitting)
@@ -128,21 +116,33 @@ static phorl_status report(const phorl_fitting *fitting)
     const phorl_split *split = &fitting->split;
     size_t train = phorl_count_places(fitting->log, split->train, split->train_count, model->depth);
     size_t held = phorl_count_places(fitting->log, split->held, split->held_count, model->depth);
-    json_object_update_new(
-        model->report,
-        json_pack("{si si sb s{sisi} s{sIsI}}", "members", model->members, "substeps",
-                  model->substeps.count, "implicit", model->substeps.implicit, "history", "states",
-                  model->history.states, "moves", model->history.moves, "transitions", "train",
-                  (json_int_t)train, "held_out", (json_int_t)held));
+    json_object_update_new(model->report,
+                           json_pack("{sb si si sb s{sisi} s{sIsI}}", "multi_step",
+                                     fitting->multi_step, "members", model->members, "substeps",
+                                     model->substeps.count, "implicit", model->substeps.implicit,
+                                     "history", "states", model->history.states, "moves",
+                                     model->history.moves, "transitions", "train",
+                                     (json_int_t)train, "held_out", (json_int_t)held));
     return phorl_score(model, fitting->log, split->held, split->held_count, fitting->options,
                        phorl_json_enter(model->report, "held_out"), fitting->error);
+}
+
+static phorl_status equip(phorl_fitting *fitting)
+{
+    phorl_model *model = fitting->model;
+    model->seed = fitting->options->seed;
+    fitting->lessons = PHORL_NEW(fitting->arena, phorl_lesson, model->members);
+    fitting->trusts = PHORL_NEW(fitting->arena, double, model->targets);
+    fitting->spreads = PHORL_NEW(fitting->arena, double, model->targets);
+    PHORL_CHECK_MEMORY(fitting->arena, fitting->error);
+    return PHORL_OK;
 }
 
 phorl_status phorl_fit_begin(phorl_fitting *fitting)
 {
     phorl_model *model = fitting->model;
     const phorl_plant *plant = model->plant;
-    model->seed = fitting->options->seed;
+    PHORL_TRY(equip(fitting));
     PHORL_TRY(check_plant(plant, fitting->error));
     PHORL_TRY(check_size(fitting, plant->depth));
     PHORL_TRY(phorl_log_split(fitting->log, plant->model.held_out, model->seed, fitting->arena,
@@ -151,6 +151,7 @@ phorl_status phorl_fit_begin(phorl_fitting *fitting)
     PHORL_TRY(phorl_mend_spikes(fitting));
     PHORL_TRY(phorl_refresh(fitting));
     note_constants(fitting);
+    PHORL_TRY(phorl_look_for_feedback(fitting));
     PHORL_TRY(phorl_calibrate(fitting));
     if (phorl_log_transitions(fitting->log) > PHORL_SETTLE_CHECKS)
         PHORL_TRY(phorl_check_physics(model, fitting->log, SIZE_MAX, fitting->options->threads,
@@ -159,9 +160,28 @@ phorl_status phorl_fit_begin(phorl_fitting *fitting)
     return phorl_check_laws(fitting);
 }
 
+/* The networks learn what the observer's map leaves. Beside a member's own, they would learn to
+ * undo its departure from that, and with it the ensemble's doubt. */
+static phorl_status train_beside_filter(const phorl_fitting *fitting)
+{
+    const phorl_model *model = fitting->model;
+    size_t size = model->linear.weight_count * sizeof(float);
+    char *own = phorl_arena_take(fitting->arena, (size_t)model->members, size);
+    PHORL_TRY(prepare_lessons(fitting));
+    for (int member = 0; member < model->members; member++) {
+        memcpy(own + (size_t)member * size, phorl_member_linear(model, member), size);
+        memcpy(phorl_member_linear(model, member), model->filter_map, size);
+    }
+    PHORL_TRY(phorl_train_residual(fitting, fitting->lessons));
+    for (int member = 0; member < model->members; member++)
+        memcpy(phorl_member_linear(model, member), own + (size_t)member * size, size);
+    return PHORL_OK;
+}
+
 static phorl_status fit_networks(const phorl_fitting *fitting)
 {
-    PHORL_TRY(phorl_train_residual(fitting, fitting->lessons));
+    PHORL_TRY(fitting->model->filter_map ? train_beside_filter(fitting)
+                                         : phorl_train_residual(fitting, fitting->lessons));
     if (fitting->model->plant->model.epochs == PHORL_AUTO)
         PHORL_TRY(phorl_prune_residual(fitting));
     return phorl_measure_uncertainty(fitting);
@@ -169,10 +189,27 @@ static phorl_status fit_networks(const phorl_fitting *fitting)
 
 phorl_status phorl_fit_finish(const phorl_fitting *fitting)
 {
+    const phorl_model_settings *settings = &fitting->model->plant->model;
+    if (settings->epochs == PHORL_AUTO &&
+        (settings->history == PHORL_AUTO || settings->history == 0))
+        PHORL_TRY(phorl_fit_sensors(fitting));
     PHORL_TRY(fit_networks(fitting));
     PHORL_TRY(phorl_train_corrector(fitting));
     PHORL_TRY(phorl_audit_laws(fitting));
     return report(fitting);
+}
+
+/* The log's estimates came from the original's filter, so that and its scaling are kept. */
+static phorl_status refit_filtered_maps(const phorl_fitting *fitting, const phorl_model *original)
+{
+    phorl_model *model = fitting->model;
+    PHORL_TRY(phorl_model_shape(model, original->history, fitting->error));
+    model->features = original->features;
+    model->centre = original->centre;
+    model->scale = original->scale;
+    model->typical = original->typical;
+    model->filter_map = original->filter_map;
+    return phorl_fit_filtered_maps(fitting);
 }
 
 static phorl_status refit(phorl_fitting *fitting, const phorl_model *original)
@@ -180,8 +217,9 @@ static phorl_status refit(phorl_fitting *fitting, const phorl_model *original)
     phorl_model *model = fitting->model;
     const phorl_plant *plant = model->plant;
     phorl_split *split = &fitting->split;
-    model->seed = fitting->options->seed;
+    PHORL_TRY(equip(fitting));
     model->substeps = original->substeps;
+    model->sensing = original->sensing;
     model->coefficients = original->coefficients;
     model->observer_gain = original->observer_gain;
     model->enforcement = original->enforcement;
@@ -193,7 +231,8 @@ static phorl_status refit(phorl_fitting *fitting, const phorl_model *original)
     fitting->profiles =
         phorl_profile_log(plant, fitting->log, split->train, split->train_count, fitting->arena);
     PHORL_CHECK_MEMORY(fitting->arena, fitting->error);
-    PHORL_TRY(fit_linear_path(fitting));
+    PHORL_TRY(original->filter_map ? refit_filtered_maps(fitting, original)
+                                   : fit_linear_path(fitting));
     return fit_networks(fitting);
 }
 

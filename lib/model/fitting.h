@@ -24,7 +24,11 @@ typedef struct phorl_fitting {
     bool pads_history;       /* rows too early for the residual's history are learned from too */
     bool doubts_moves;     /* the linear path drops no action, so that members show all doubt of its
                               effect */
+    bool under_feedback;   /* the logged moves answered the plant */
+    bool multi_step;       /* the physics was fitted to free runs */
     phorl_lesson *lessons; /* [members] */
+    double *trusts;        /* [measured] under which the physics was fitted */
+    double *spreads;       /* [targets] of a filtered model's surprises */
 } phorl_fitting;
 
 /* fit.c. The beginning is all that comes before a network: the split, the physics, the history, the
@@ -35,6 +39,9 @@ phorl_status phorl_fit_finish(const phorl_fitting *fitting);
 /* spikes.c */
 phorl_status phorl_mend_spikes(const phorl_fitting *fitting);
 
+/* feedback.c */
+phorl_status phorl_look_for_feedback(phorl_fitting *fitting);
+
 /* calibrate.c: fits the parameters, learned terms and observer, and chooses the sub-steps. */
 phorl_status phorl_calibrate(phorl_fitting *fitting);
 
@@ -44,19 +51,42 @@ phorl_status phorl_refresh(phorl_fitting *fitting);
 /* learned.c: scales each learned term to its arguments and its effect, and draws its weights. */
 phorl_status phorl_start_learned(phorl_fitting *fitting);
 
-/* examples.c. `model` is the fitting's own, or a trial with another history. */
+/* Under a filter, the next reading is not what a step from the estimates is asked to predict. */
+typedef enum phorl_targets {
+    PHORL_STEP_TARGETS,   /* the reading, less what is left of the last one's error */
+    PHORL_LASTING_TARGETS /* the observer's prediction, and the lasting part of its surprise */
+} phorl_targets;
+
+/* examples.c. Loads a tile of transitions from the estimates, with targets as the next states. */
+int phorl_load_targets(const phorl_model *model, const phorl_track *track, const phorl_log *log,
+                       phorl_places places, size_t tile, phorl_targets targets);
+
+/* A member's bootstrap sample [count] of as many rows. */
+void phorl_draw_sample(const phorl_model *model, int member, uint32_t *sample, size_t count);
+
+/* `model` is the fitting's own, or a trial with another history. */
 phorl_status phorl_standardise(const phorl_fitting *fitting, phorl_model *model);
 phorl_status phorl_gather_examples(const phorl_fitting *fitting, const phorl_model *model, int set,
-                                   phorl_places places, phorl_arena *arena,
+                                   phorl_places places, phorl_targets targets, phorl_arena *arena,
                                    phorl_examples *examples);
 
 /* history.c. The longest leaves most transitions usable, and enough of them for each feature. */
 phorl_history phorl_longest_history(const phorl_fitting *fitting);
+double phorl_history_margin(const phorl_model *model, double rows);
 phorl_status phorl_choose_history(phorl_fitting *fitting, phorl_history *history);
 
 /* linear.c: fits each member's linear map, and rescales the targets to the size of what it leaves.
  */
 phorl_status phorl_fit_linear(const phorl_fitting *fitting, const phorl_lesson *lessons);
+
+/* The features that a target's map uses, after the Gram matrix's column `constant`. */
+void phorl_choose_regressors(const phorl_model *model, const phorl_gram *gram, int constant,
+                             int target, bool doubts_moves, phorl_regression *regression);
+
+/* sensors.c: makes the model a filtered one, with its members' linear maps, if that suits the log.
+ */
+phorl_status phorl_fit_sensors(const phorl_fitting *fitting);
+phorl_status phorl_fit_filtered_maps(const phorl_fitting *fitting);
 
 /* What the linear map leaves has this root mean square, which the variance bounds suit. */
 #define PHORL_REMAINDER_SIZE (1.0 / 3)

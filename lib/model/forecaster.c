@@ -117,10 +117,11 @@ static void opine(phorl_forecaster *forecaster, int member, bool remember)
     }
 }
 
-static void add_to_targets(const phorl_model *model, const double *values, double *now)
+static void add_to_targets(const phorl_model *model, const double *values, bool noise, double *now)
 {
     const phorl_plant *plant = model->plant;
-    phorl_add_surprise(model, values, now + phorl_offset(plant->width, 0, 1));
+    (noise ? phorl_add_surprise : phorl_add_residual)(model, values,
+                                                      now + phorl_offset(plant->width, 0, 1));
     if (plant->logged_reward)
         phorl_lanes_add(now + plant->reward * PHORL_TILE,
                         values + (model->targets - 1) * PHORL_TILE, 1);
@@ -136,14 +137,14 @@ void phorl_forecaster_propose(phorl_forecaster *forecaster, int member, double *
     if (member == PHORL_PHYSICS_ALONE)
         return;
     opine(forecaster, member, false);
-    add_to_targets(forecaster->model, forecaster->opinions[member].residual, now);
+    add_to_targets(forecaster->model, forecaster->opinions[member].residual, false, now);
 }
 
 void phorl_forecaster_commit(phorl_forecaster *forecaster, int member, const double *noise,
                              double *now)
 {
     if (noise)
-        add_to_targets(forecaster->model, noise, now);
+        add_to_targets(forecaster->model, noise, true, now);
     if (member != PHORL_PHYSICS_ALONE)
         phorl_project(&forecaster->projector,
                       &phorl_viewpoint_of(forecaster, member)->stepper.evaluator, now,
@@ -240,7 +241,7 @@ static void seed_from_step(phorl_forecaster *forecaster, int member, const doubl
     phorl_project_adjoint(&forecaster->projector, &view->stepper.evaluator, now, now + next,
                           adjoint, adjoint + next);
     phorl_lanes_add(view->physics_adjoint, adjoint + next, plant->states.count);
-    phorl_add_surprise_adjoint(model, adjoint + next, forecaster->residual_adjoint);
+    phorl_add_residual_adjoint(model, adjoint + next, forecaster->residual_adjoint);
     if (plant->logged_reward)
         phorl_lanes_add(forecaster->residual_adjoint + (model->targets - 1) * PHORL_TILE,
                         adjoint + plant->reward * PHORL_TILE, 1);

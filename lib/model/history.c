@@ -58,9 +58,14 @@ static double score(search *s, phorl_history history)
 }
 
 /* A longer history must win by more than chance would let it. */
+double phorl_history_margin(const phorl_model *model, double rows)
+{
+    return sqrt(model->targets) * (0.015 + 8 / rows);
+}
+
 static void tune(search *s, phorl_history *history, int *length, int longest)
 {
-    double margin = sqrt(s->trial->targets) * (0.015 + 8 / phorl_gram_rows(&s->train));
+    double margin = phorl_history_margin(s->trial, phorl_gram_rows(&s->train));
     double best = INFINITY;
     int chosen = 0;
     for (int i = 0; i < PHORL_COUNT(lengths) && lengths[i] <= longest; i++) {
@@ -119,7 +124,8 @@ static phorl_status gram_of(const phorl_fitting *fitting, phorl_model *trial, ph
                             phorl_gram *gram)
 {
     phorl_examples examples;
-    PHORL_TRY(phorl_gather_examples(fitting, trial, 0, places, &trial->arena, &examples));
+    PHORL_TRY(phorl_gather_examples(fitting, trial, 0, places, PHORL_STEP_TARGETS, &trial->arena,
+                                    &examples));
     *gram = phorl_gram_create(&examples, NULL, examples.count, &trial->arena);
     return PHORL_OK;
 }

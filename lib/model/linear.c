@@ -43,6 +43,21 @@ static void free_moves(const phorl_model *model, phorl_regression *regression, d
     }
 }
 
+void phorl_choose_regressors(const phorl_model *model, const phorl_gram *gram, int constant,
+                             int target, bool doubts_moves, phorl_regression *regression)
+{
+    regression->count = 0;
+    phorl_regression_choose(regression, constant, 0);
+    /* Another state's physics may stand in for a move within the log, and then bend outside it. */
+    for (int i = 0; i < model->features.count; i++)
+        if (model->features.at[i].shift <= 0 ||
+            model->features.at[i].column == phorl_target_column(model->plant, target))
+            phorl_regression_choose(regression, i, 1e-3 * phorl_gram_rows(gram));
+    phorl_regression_sparsify(regression, gram, model->features.count + target);
+    if (doubts_moves)
+        free_moves(model, regression, 1e-4 * phorl_gram_rows(gram));
+}
+
 static void target_task(void *context, size_t index, int worker)
 {
     const linear_fit *fit = context;
@@ -50,16 +65,7 @@ static void target_task(void *context, size_t index, int worker)
     const phorl_gram *all = &fit->grams[model->members];
     phorl_regression *regression = &fit->regressions[worker];
     int target = (int)index, column = model->features.count + target;
-    regression->count = 0;
-    phorl_regression_choose(regression, all->order - 1, 0);
-    /* Another state's physics may stand in for a move within the log, and then bend outside it. */
-    for (int i = 0; i < model->features.count; i++)
-        if (model->features.at[i].shift <= 0 ||
-            model->features.at[i].column == phorl_target_column(model->plant, target))
-            phorl_regression_choose(regression, i, 1e-3 * phorl_gram_rows(all));
-    phorl_regression_sparsify(regression, all, column);
-    if (fit->doubts_moves)
-        free_moves(model, regression, 1e-4 * phorl_gram_rows(all));
+    phorl_choose_regressors(model, all, all->order - 1, target, fit->doubts_moves, regression);
     phorl_regression_solve(regression, all, column, 1);
     double remainder = fmax(sqrt(phorl_regression_error(regression, all, column, 0)), 1e-4);
     fit->remainders[target] = remainder;

@@ -4,6 +4,16 @@
 
 enum { MAX_NOISE_ROWS = 1 << 16, CORRECTOR_WIDTH = 32 };
 
+static void trust_readings(const phorl_model *model)
+{
+    const phorl_plant *plant = model->plant;
+    for (int g = 0; g <= plant->gauge_count; g++)
+        model->sensing[g].trust = 1;
+    for (int h = 0; h < plant->hidden_count; h++)
+        for (int g = 0; g < plant->gauge_count; g++)
+            model->observer_gain[h * plant->gauge_count + g] = plant->gauges[g] == plant->hidden[h];
+}
+
 phorl_status phorl_model_create(const phorl_plant *plant, phorl_model **model, phorl_error *error)
 {
     phorl_arena arena = {0};
@@ -12,8 +22,9 @@ phorl_status phorl_model_create(const phorl_plant *plant, phorl_model **model, p
         .members = plant->model.members,
         .targets = phorl_measured_count(plant) + plant->logged_reward,
         .coefficient_sets = plant->learned_count > 0 ? plant->model.members + 1 : 1,
-        .observer_gain =
-            PHORL_NEW_GRID(&arena, double, plant->hidden_count, phorl_measured_count(plant)),
+        .sensing = PHORL_NEW(&arena, phorl_sensing, plant->gauge_count + 1),
+        .observer_gain = PHORL_NEW_GRID(&arena, double, plant->hidden_count, plant->gauge_count),
+        .start_spread = PHORL_NEW(&arena, double, plant->hidden_count),
         .enforcement = PHORL_NEW(&arena, int, plant->laws.count),
         .report = json_pack("{s[]}", "notes"),
     };
@@ -30,6 +41,7 @@ phorl_status phorl_model_create(const phorl_plant *plant, phorl_model **model, p
     memcpy(fresh.coefficients, given, count * sizeof *given);
     for (int law = 0; law < plant->laws.count; law++)
         fresh.enforcement[law] = plant->laws.at[law].enforcement;
+    trust_readings(&fresh);
     fresh.arena = arena;
     **model = fresh;
     return PHORL_OK;
@@ -87,28 +99,53 @@ phorl_status phorl_model_shape(phorl_model *model, phorl_history history, phorl_
     return PHORL_OK;
 }
 
-void phorl_add_surprise(const phorl_model *model, const double *surprise, double *next)
+static void add_to_states(const phorl_model *model, const double *values, int hidden, double *next)
 {
     const phorl_plant *plant = model->plant;
-    int measured = phorl_measured_count(plant);
-    for (int m = 0; m < measured; m++, surprise += PHORL_TILE) {
-        phorl_lanes_add(next + plant->observed[m] * PHORL_TILE, surprise, 1);
-        for (int h = 0; h < plant->hidden_count; h++)
-            phorl_lanes_add_scaled(next + plant->hidden[h] * PHORL_TILE, surprise,
-                                   model->observer_gain[h * measured + m]);
+    for (int m = 0; m < phorl_measured_count(plant); m++, values += PHORL_TILE) {
+        phorl_lanes_add(next + plant->observed[m] * PHORL_TILE, values, 1);
+        for (int h = 0; h < hidden; h++)
+            phorl_lanes_add_scaled(next + plant->hidden[h] * PHORL_TILE, values,
+                                   model->observer_gain[h * plant->gauge_count + m]);
     }
 }
 
-void phorl_add_surprise_adjoint(const phorl_model *model, const double *next_adjoint,
-                                double *surprise_adjoint)
+static int states_reached_by_residual(const phorl_model *model)
+{
+    return model->filter_map ? 0 : model->plant->hidden_count;
+}
+
+void phorl_add_surprise(const phorl_model *model, const double *surprise, double *next)
+{
+    add_to_states(model, surprise, model->plant->hidden_count, next);
+}
+
+void phorl_add_residual(const phorl_model *model, const double *residual, double *next)
+{
+    add_to_states(model, residual, states_reached_by_residual(model), next);
+}
+
+void phorl_add_residual_adjoint(const phorl_model *model, const double *next_adjoint,
+                                double *residual_adjoint)
 {
     const phorl_plant *plant = model->plant;
-    int measured = phorl_measured_count(plant);
-    for (int m = 0; m < measured; m++, surprise_adjoint += PHORL_TILE) {
-        phorl_lanes_add(surprise_adjoint, next_adjoint + plant->observed[m] * PHORL_TILE, 1);
-        for (int h = 0; h < plant->hidden_count; h++)
-            phorl_lanes_add_scaled(surprise_adjoint, next_adjoint + plant->hidden[h] * PHORL_TILE,
-                                   model->observer_gain[h * measured + m]);
+    for (int m = 0; m < phorl_measured_count(plant); m++, residual_adjoint += PHORL_TILE) {
+        phorl_lanes_add(residual_adjoint, next_adjoint + plant->observed[m] * PHORL_TILE, 1);
+        for (int h = 0; h < states_reached_by_residual(model); h++)
+            phorl_lanes_add_scaled(residual_adjoint, next_adjoint + plant->hidden[h] * PHORL_TILE,
+                                   model->observer_gain[h * plant->gauge_count + m]);
+    }
+}
+
+void phorl_centre_maps(const phorl_model *model, int target, const float *centre)
+{
+    for (int i = 0; i <= model->linear.inputs; i++) {
+        size_t index = phorl_map_index(&model->linear, target, i);
+        float shift = centre ? -centre[index] : 0;
+        for (int member = 0; member < model->members; member++)
+            shift += phorl_member_linear(model, member)[index] / (float)model->members;
+        for (int member = 0; member < model->members; member++)
+            phorl_member_linear(model, member)[index] -= shift;
     }
 }
 
@@ -148,6 +185,25 @@ static void archive_laws(phorl_model *model, phorl_archive *archive)
                             model->corrections);
 }
 
+static void archive_observer(phorl_model *model, phorl_archive *archive)
+{
+    const phorl_plant *plant = model->plant;
+    int filtered = model->filter_map != NULL;
+    archive_doubles(archive, "observer/sensing", 3 * plant->gauge_count, &model->sensing->trust);
+    for (const phorl_sensing *s = model->sensing; s < model->sensing + plant->gauge_count; s++)
+        if (!(s->trust > 0 && s->trust <= 1 && s->spread >= 0 && fabs(phorl_sensing_pole(s)) < 1))
+            phorl_archive_reject(archive, "observer/sensing");
+    archive_doubles(archive, "observer/start_spread", plant->hidden_count, model->start_spread);
+    phorl_archive_integer(archive, "observer/filtered", 0, 1, &filtered);
+    if (filtered && !model->filter_map)
+        model->filter_map = PHORL_NEW(&model->arena, float, model->linear.weight_count);
+    if (model->filter_map)
+        phorl_archive_array(archive, "observer/map", PHORL_ELEMENT_FLOAT,
+                            model->linear.weight_count, model->filter_map);
+    else if (filtered)
+        phorl_archive_reject(archive, "a size that memory cannot hold");
+}
+
 void phorl_model_archive(phorl_model *model, phorl_archive *archive)
 {
     const phorl_plant *plant = model->plant;
@@ -169,8 +225,10 @@ void phorl_model_archive(phorl_model *model, phorl_archive *archive)
     model->substeps.implicit = implicit;
     archive_doubles(archive, "physics/coefficients",
                     model->coefficient_sets * plant->coefficient_count, model->coefficients);
-    archive_doubles(archive, "physics/observer_gain",
-                    plant->hidden_count * phorl_measured_count(plant), model->observer_gain);
+    archive_doubles(archive, "physics/observer_gain", plant->hidden_count * plant->gauge_count,
+                    model->observer_gain);
+    if (phorl_archive_version(archive) >= 2)
+        archive_observer(model, archive);
     phorl_features_archive(&model->features, archive, "features/scaling");
     phorl_archive_array(archive, "features/low", PHORL_ELEMENT_FLOAT, features, model->low);
     phorl_archive_array(archive, "features/high", PHORL_ELEMENT_FLOAT, features, model->high);

@@ -3,11 +3,15 @@
  *     residual = linear(x) + gate(x) * network(x) + (1 - gate(x)) * offset + corrector(x)
  *     next measured state   = physics + residual + noise
  *     next unmeasured state = physics + gain * (residual + noise)
+ *     reading = measured state + sensor noise
  *
  * The gate is 1 within the range of the training data and falls to 0 outside it, so that there the
  * network fades and the members' offsets, which sum to zero, spread them apart. The corrector
  * is there only if the rest breaks a law, and the next state is projected onto the exact laws. The
- * residual's targets are the measured states, then the reward if it is logged. */
+ * residual's targets are the measured states, then the reward if it is logged.
+ *
+ * A model is filtered if it tells sensor noise apart. It then steps from the observer's estimates,
+ * and its residual is no surprise to the observer, so only the noise reaches unmeasured states. */
 #ifndef PHORL_MODEL_MODEL_H
 #define PHORL_MODEL_MODEL_H
 
@@ -17,6 +21,31 @@
 
 #include <math.h>
 
+/* What the observer knows of one state's readings. */
+typedef struct phorl_sensing {
+    double trust;  /* the share of a surprise that is real; 1 if the sensor has no noise */
+    double slope;  /* of the state's next value by its own; 0 where the trust is 1 */
+    double spread; /* of the surprises */
+} phorl_sensing;
+
+/* The share of an error in the estimate that is left a sample later. */
+static inline double phorl_sensing_pole(const phorl_sensing *sensing)
+{
+    return sensing->slope * (1 - sensing->trust);
+}
+
+/* The two noises for which the trust is Kalman's gain, as shares of the surprises' spread. */
+static inline double phorl_sensor_share(const phorl_sensing *sensing)
+{
+    return sqrt(1 - sensing->trust);
+}
+
+static inline double phorl_process_share(const phorl_sensing *sensing)
+{
+    double share = sensing->trust * (1 - sensing->slope * phorl_sensing_pole(sensing));
+    return fmax(sqrt(fmax(share, 0)), sensing->trust / 2);
+}
+
 typedef struct phorl_model {
     phorl_arena arena; /* owns the model itself too */
     const phorl_plant *plant;
@@ -25,8 +54,12 @@ typedef struct phorl_model {
     phorl_substeps substeps;
     /* The best fit, followed by each member's own if the plant has learned terms. */
     int coefficient_sets;
-    double *coefficients;  /* [coefficient_sets][plant->coefficient_count] */
-    double *observer_gain; /* [hidden states][measured states] */
+    double *coefficients; /* [coefficient_sets][plant->coefficient_count] */
+
+    phorl_sensing *sensing; /* [gauges + 1]; the last stands for the reward */
+    double *observer_gain;  /* [hidden states][gauges] */
+    double *start_spread;   /* [hidden states] of the first guess; 0 if that is not revised */
+    float *filter_map;      /* the observer's linear map; NULL unless the model is filtered */
 
     phorl_history history;
     phorl_features features;
@@ -44,7 +77,9 @@ typedef struct phorl_model {
     float *corrections; /* [members][corrector.weight_count] */
 
     int noise_count;
-    float *noise; /* [noise_count][targets] the fit's errors in time order, in units of `scale` */
+    /* [noise_count][targets] the fit's errors in time order, in units of `scale`. Under a filter,
+     * an error is the lasting part of a surprise: 1 - pole of it. */
+    float *noise;
     double threshold; /* of the disagreement: 99% of the held-out transitions are below it */
     uint64_t seed;    /* of the split into training and held-out pieces */
     json_t *report;
@@ -90,11 +125,49 @@ static inline float *phorl_member_corrector(const phorl_model *model, int member
     return model->corrections + (size_t)member * model->corrector.weight_count;
 }
 
-/* Adds surprise [measured][PHORL_TILE] to the measured states of a row, and its share to the rest.
- */
+/* Where a target's weight on a feature is in a linear map; one past the features is the bias. */
+static inline size_t phorl_map_index(const phorl_net *map, int target, int feature)
+{
+    return feature < map->inputs ? (size_t)(target * map->inputs + feature)
+                                 : map->bias[0] + (size_t)target;
+}
+
+static inline const phorl_sensing *phorl_sensing_of(const phorl_model *model, int target)
+{
+    const phorl_plant *plant = model->plant;
+    return &model->sensing[target < phorl_measured_count(plant) ? target : plant->gauge_count];
+}
+
+/* Whether a log or a controller has anything to ask of the observer. */
+static inline bool phorl_model_estimates(const phorl_model *model)
+{
+    return model->filter_map || model->plant->hidden_count > 0 || model->plant->has_feedthrough;
+}
+
+/* A completed log has what a controller would see: the readings, and estimates of the unmeasured
+ * states. This view of it has estimates of all the states. */
+static inline phorl_log phorl_estimates_of(const phorl_log *log)
+{
+    phorl_log view = *log;
+    view.values = log->estimates ? log->estimates : log->values;
+    return view;
+}
+
+/* A row's [states] as the files had them. */
+static inline const double *phorl_readings(const phorl_log *log, int states, size_t row)
+{
+    return log->readings ? log->readings + row * (size_t)states : phorl_log_row(log, row);
+}
+
+/* Each adds [measured][PHORL_TILE] to the measured states of a row, and its share to the rest. */
 void phorl_add_surprise(const phorl_model *model, const double *surprise, double *next);
-void phorl_add_surprise_adjoint(const phorl_model *model, const double *next_adjoint,
-                                double *surprise_adjoint);
+void phorl_add_residual(const phorl_model *model, const double *residual, double *next);
+void phorl_add_residual_adjoint(const phorl_model *model, const double *next_adjoint,
+                                double *residual_adjoint);
+
+/* Moves the members' linear maps of a target together, so that their mean is `centre`, or zero if
+ * that is NULL. They keep their differences, and with them their doubt. */
+void phorl_centre_maps(const phorl_model *model, int target, const float *centre);
 
 /* A model of the file's own physics, with no residual yet. The plant must outlive it. */
 phorl_status phorl_model_create(const phorl_plant *plant, phorl_model **model, phorl_error *error);
@@ -123,7 +196,7 @@ phorl_status phorl_model_refit(const phorl_model *original, const phorl_log *log
                                const phorl_options *options, phorl_model **model,
                                phorl_error *error);
 
-/* observer.c: fills in a log's unmeasured states, each from the rows up to its own. */
+/* complete.c: fills in a log's estimates, each from the rows up to its own. */
 phorl_status phorl_model_complete(const phorl_model *model, phorl_log *log, int threads,
                                   phorl_error *error);
 

@@ -1,6 +1,7 @@
 /* Each member runs each start without noise, which gives the mean and the epistemic spread. The
  * aleatoric spread comes from noisy copies in the neighbouring lanes; one step ahead it is the
- * member's own variance, and needs no copies. */
+ * member's own variance, and needs no copies. It is a reading's spread, so it includes the sensor's
+ * noise, and the error of the estimate that the run starts from. */
 #include "model/predict.h"
 
 #include "base/parallel.h"
@@ -20,12 +21,14 @@ typedef struct predictor {
     phorl_forecaster forecaster;
     phorl_track track;
     phorl_noise noise;
-    double *variance; /* [states][PHORL_TILE] of the step's noise */
+    /* [states][PHORL_TILE] the variances of a surprise, and of the sensor's part in that */
+    double *variance, *sensor_variance;
 } predictor;
 
 typedef struct job {
     const phorl_model *model;
     const phorl_log *log;
+    phorl_log estimates;
     const phorl_prediction *out;
     uint64_t seed;
     int members; /* 0 for the physics alone */
@@ -56,9 +59,10 @@ static void record(const job *j, const predictor *own, int member, int lane, siz
                 count++;
             }
         double among = (seen > 1 ? out->epistemic[at] : 0) + change * (lanes[0] - out->mean[at]);
-        double within =
-            (seen > 1 ? out->aleatoric[at] : 0) +
-            (first_step ? own->variance[state * PHORL_TILE + lane] : squares / fmax(count, 1));
+        double within = (seen > 1 ? out->aleatoric[at] : 0) +
+                        (first_step ? own->variance[state * PHORL_TILE + lane]
+                                    : squares / fmax(count, 1) +
+                                          own->sensor_variance[state * PHORL_TILE + lane]);
         out->epistemic[at] = seen < j->members ? among : sqrt(among / (seen - 1));
         out->aleatoric[at] = seen < j->members ? within : sqrt(within / seen);
     }
@@ -69,16 +73,38 @@ static void draw_noise(const job *j, predictor *own, int member)
 {
     const phorl_model *model = j->model;
     const float *variances = phorl_forecaster_variance(&own->forecaster, member);
-    for (int target = 0; target < phorl_measured_count(model->plant); target++)
-        for (int lane = 0; lane < PHORL_TILE; lane++)
-            own->variance[model->plant->observed[target] * PHORL_TILE + lane] =
-                variances[target * PHORL_TILE + lane] * model->scale[target] * model->scale[target];
+    for (int m = 0; m < phorl_measured_count(model->plant); m++) {
+        double scale = phorl_surprise_scale(model, m), doubt = 1 - model->sensing[m].trust;
+        for (int lane = 0, at = model->plant->observed[m] * PHORL_TILE; lane < PHORL_TILE;
+             lane++, at++) {
+            own->variance[at] = variances[m * PHORL_TILE + lane] * scale * scale;
+            own->sensor_variance[at] = doubt * own->variance[at];
+        }
+    }
     if (j->copies == 1)
         return;
     phorl_noise_draw(&own->noise);
     for (int at = 0; at < model->targets * PHORL_TILE; at++)
         own->noise.values[at] *=
             at % j->copies ? j->inverse_noise[at / PHORL_TILE] * sqrtf(variances[at]) : 0;
+}
+
+/* An estimate is as good as the readings that it has averaged, up to the filter's memory. */
+static void scatter_starts(const job *j, predictor *own, const start *starts, int count,
+                           phorl_random *random)
+{
+    const phorl_model *model = j->model;
+    phorl_noise_start(&own->noise, random);
+    if (!model->filter_map)
+        return;
+    phorl_noise_draw(&own->noise);
+    for (int m = 0; m < phorl_measured_count(model->plant); m++)
+        for (int lane = 0; lane < count * j->copies; lane++) {
+            phorl_place place = starts[lane / j->copies].place;
+            double share = fmax(model->sensing[m].trust, 1 / (double)(place.row - place.first + 1));
+            phorl_track_at(&own->track, 0, model->plant->observed[m])[lane] +=
+                lane % j->copies ? sqrt(share) * own->noise.sensors[m * PHORL_TILE + lane] : 0;
+        }
 }
 
 /* Everything but the states is replayed from the log. */
@@ -97,7 +123,7 @@ static void run_member(const job *j, predictor *own, int member, const start *st
 {
     size_t longest = 0;
     for (int lane = 0; lane < count * j->copies; lane++) {
-        phorl_track_load(&own->track, lane, j->log, starts[lane / j->copies].place, 0);
+        phorl_track_load(&own->track, lane, &j->estimates, starts[lane / j->copies].place, 0);
         longest = PHORL_MAX(longest, starts[lane / j->copies].steps);
     }
     for (int set = 0; set < j->model->coefficient_sets; set++)
@@ -105,7 +131,7 @@ static void run_member(const job *j, predictor *own, int member, const start *st
     phorl_random random =
         phorl_random_stream(j->seed + (uint64_t)member, "predict", starts->place.row);
     if (j->copies > 1)
-        phorl_noise_start(&own->noise, &random);
+        scatter_starts(j, own, starts, count, &random);
     double *now = phorl_track_at(&own->track, 0, 0);
     for (size_t step = 1; step <= longest; step++) {
         phorl_forecaster_propose(&own->forecaster, member, now);
@@ -140,7 +166,7 @@ static void project_means(const job *j, predictor *own, start from)
     phorl_evaluator *evaluator = &own->forecaster.viewpoints->stepper.evaluator;
     double *now = phorl_track_at(&own->track, 0, 0), *next = phorl_track_at(&own->track, 1, 0);
     evaluator->lanes = 1;
-    phorl_track_load(&own->track, 0, j->log, from.place, 0);
+    phorl_track_load(&own->track, 0, &j->estimates, from.place, 0);
     for (size_t step = 1; step <= from.steps && (from.every_step || from.steps == 1); step++) {
         double *mean = j->out->mean + (from.place.row + step) * states;
         for (size_t state = 0; state < states; state++)
@@ -153,11 +179,41 @@ static void project_means(const job *j, predictor *own, start from)
     }
 }
 
+/* A logged output also answers its own row's moves. */
+static phorl_status feed_through(const job *j, const phorl_forecast_request *request,
+                                 phorl_arena *arena, phorl_error *error)
+{
+    const phorl_plant *plant = j->model->plant;
+    phorl_binding binding = phorl_binding_create(&plant->feedthrough, arena);
+    phorl_track track = phorl_track_create(plant->width, plant->depth, 0, arena);
+    phorl_evaluator *evaluator = &j->predictors->forecaster.viewpoints->stepper.evaluator;
+    PHORL_CHECK_MEMORY(arena, error);
+    evaluator->lanes = 1;
+    double *now = phorl_track_at(&track, 0, 0);
+    for (const phorl_segment *piece = request->pieces;
+         piece < request->pieces + request->piece_count; piece++) {
+        phorl_place place = phorl_piece_start(j->log, *piece);
+        for (place.row += (size_t)PHORL_MAX(request->warmup, 1);
+             place.row < piece->first + piece->rows; place.row++) {
+            double *mean = j->out->mean + place.row * (size_t)plant->states.count;
+            phorl_track_load(&track, 0, &j->estimates, place, 0);
+            PHORL_FOR_SPAN (state, plant->states)
+                now[state * PHORL_TILE] = mean[state];
+            const double *const *fed = phorl_evaluate(evaluator, &binding, now, now);
+            PHORL_FOR_SPAN (output, plant->outputs)
+                mean[output] += fed[output][0];
+        }
+    }
+    return PHORL_OK;
+}
+
 static void take_as_measured(const job *j, size_t row)
 {
     size_t states = (size_t)j->model->plant->states.count;
     for (size_t state = 0; state < states; state++) {
-        j->out->mean[row * states + state] = phorl_log_row(j->log, row)[state];
+        j->out->mean[row * states + state] = j->model->plant->quantities[state].hidden
+                                                 ? phorl_log_row(j->log, row)[state]
+                                                 : phorl_readings(j->log, (int)states, row)[state];
         if (j->out->epistemic)
             j->out->epistemic[row * states + state] = j->out->aleatoric[row * states + state] = 0;
     }
@@ -216,13 +272,14 @@ static phorl_status run_job(job *j, const phorl_forecast_request *request, int t
             (predictor){phorl_forecaster_create(model, arena),
                         phorl_track_create(plant->width, model->depth, 1, arena),
                         phorl_noise_create(model, arena),
+                        PHORL_NEW_GRID(arena, double, plant->states.count, PHORL_TILE),
                         PHORL_NEW_GRID(arena, double, plant->states.count, PHORL_TILE)};
     PHORL_CHECK_MEMORY(arena, error);
     phorl_parallel_for(workers, tiles, predict_tile, j);
     if (j->members > 0 && j->predictors->forecaster.projector.curved)
         for (size_t i = 0; i < j->start_count; i++)
             project_means(j, j->predictors, j->starts[i]);
-    return PHORL_OK;
+    return plant->has_feedthrough ? feed_through(j, request, arena, error) : PHORL_OK;
 }
 
 phorl_status phorl_predict(const phorl_model *model, const phorl_forecast_request *request,
@@ -230,7 +287,11 @@ phorl_status phorl_predict(const phorl_model *model, const phorl_forecast_reques
                            phorl_error *error)
 {
     phorl_arena arena = {0};
-    job j = {model, request->log, prediction, options->seed,
+    job j = {model,
+             request->log,
+             phorl_estimates_of(request->log),
+             prediction,
+             options->seed,
              .members = request->predictor == PHORL_BY_PHYSICS ? 0 : model->members};
     phorl_status status = run_job(&j, request, options->threads, &arena, error);
     phorl_arena_free(&arena);

@@ -26,19 +26,9 @@ typedef struct pruner {
     double *scores;   /* [CUTS + 1][measured] with each depth of cut, then with a mixture */
 } pruner;
 
-/* The members keep their differences in the linear map, and with them their doubt. */
-static void centre_weight(const phorl_model *model, size_t index)
-{
-    float mean = 0;
-    for (int member = 0; member < model->members; member++)
-        mean += phorl_member_linear(model, member)[index] / (float)model->members;
-    for (int member = 0; member < model->members; member++)
-        phorl_member_linear(model, member)[index] -= mean;
-}
-
 static void cut_target(const phorl_model *model, int target, cut what)
 {
-    const phorl_net *net = &model->net, *map = &model->linear;
+    const phorl_net *net = &model->net;
     int last = net->layers - 1;
     size_t units = (size_t)net->width[last];
     for (int member = 0; member < model->members && what >= NETWORK; member++) {
@@ -46,9 +36,8 @@ static void cut_target(const phorl_model *model, int target, cut what)
         memset(weights + net->matrix[last] + (size_t)target * units, 0, units * sizeof *weights);
         weights[net->bias[last] + (size_t)target] = 0;
     }
-    for (int i = 0; i <= map->inputs && what == NETWORK_AND_MAP; i++)
-        centre_weight(model, i < map->inputs ? (size_t)(target * map->inputs + i)
-                                             : map->bias[0] + (size_t)target);
+    if (what == NETWORK_AND_MAP)
+        phorl_centre_maps(model, target, NULL);
 }
 
 /* The deepest cut, up to `most`, that costs the target little at one step. */

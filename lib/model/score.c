@@ -15,8 +15,8 @@ static double error_of(const phorl_forecast_request *request, const double *pred
         for (size_t row = piece.first + 1; row < piece.first + piece.rows; row++) {
             size_t origin = request->horizon == 1 ? row - 1 : piece.first;
             double guess = predicted ? predicted[row * states + (size_t)state]
-                                     : phorl_log_row(log, origin)[state];
-            phorl_tally_add(&errors, guess - phorl_log_row(log, row)[state]);
+                                     : phorl_readings(log, (int)states, origin)[state];
+            phorl_tally_add(&errors, guess - phorl_readings(log, (int)states, row)[state]);
         }
     }
     return errors.count > 0 ? phorl_tally_rms(&errors) : NAN;

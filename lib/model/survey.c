@@ -6,14 +6,19 @@
 #include <math.h>
 #include <stdio.h>
 
-phorl_place phorl_piece_start(const phorl_log *log, phorl_segment piece)
+const phorl_segment *phorl_segment_at(const phorl_log *log, size_t row)
 {
     size_t low = 0, high = log->segment_count;
     while (high - low > 1) {
         size_t middle = (low + high) / 2;
-        *(log->segments[middle].first <= piece.first ? &low : &high) = middle;
+        *(log->segments[middle].first <= row ? &low : &high) = middle;
     }
-    phorl_segment whole = log->segments[low];
+    return &log->segments[low];
+}
+
+phorl_place phorl_piece_start(const phorl_log *log, phorl_segment piece)
+{
+    phorl_segment whole = *phorl_segment_at(log, piece.first);
     return (phorl_place){piece.first, whole.first, whole.first + whole.rows};
 }
 

@@ -29,7 +29,8 @@ static size_t ask(poll *p, const phorl_fitting *fitting, const phorl_segment *pi
     phorl_places places =
         phorl_list_places(fitting->log, runs.at, runs.count, depth, MOST_ROWS, fitting->arena);
     for (size_t tile = 0; tile < phorl_tile_count(places.count); tile++) {
-        int lanes = phorl_load_tile(&p->track, fitting->log, places, tile, 1);
+        int lanes = phorl_load_targets(p->model, &p->track, fitting->log, places, tile,
+                                       PHORL_LASTING_TARGETS);
         phorl_forecaster_consult(&p->forecaster, phorl_track_at(&p->track, 0, 0));
         for (int lane = 0; lane < lanes; lane++)
             observe(p, lane, tile * PHORL_TILE + (size_t)lane);

@@ -9,6 +9,7 @@ lib_sources += files(
   'read_laws.c',
   'read_logging.c',
   'read_names.c',
+  'read_outputs.c',
   'read_process.c',
   'read_shaping.c',
   'read_values.c',

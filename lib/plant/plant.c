@@ -8,16 +8,9 @@
 
 static phorl_status check_sections(phorl_reader *reader)
 {
-    static const char *const planned[] = {"outputs"};
-    for (int i = 0; i < PHORL_COUNT(planned); i++) {
-        const phorl_item *section = phorl_item_find(reader->root, planned[i]);
-        if (section)
-            return PHORL_MISTAKE(reader, section->key, "this version does not support `%s`",
-                                 planned[i]);
-    }
     PHORL_TRY(
         phorl_check_map(reader, reader->root,
-                        "name sample_time time_unit states actions inputs setpoints batch "
+                        "name sample_time time_unit states outputs actions inputs setpoints batch "
                         "parameters learned equations laws limits stop reward tables process log "
                         "model shaping policy evaluate"));
     return phorl_check_map(reader, phorl_item_find(reader->root, "tables"), NULL);

@@ -33,6 +33,7 @@ typedef struct phorl_quantity {
     const char *place; /* "file:line:column: " of its equation, or else of its declaration */
     bool hidden;       /* a state with `measured: false` */
     phorl_dynamics dynamics;
+    bool constant; /* a state whose equation says that it never moves */
     bool has_initial, has_range;
     double low, high;
     double floor, ceiling;          /* that the laws set; infinite where there is none */
@@ -52,7 +53,9 @@ typedef struct phorl_learned {
     const char *name;
     phorl_net net;
     int first_coefficient;
-    double low, high; /* infinite where unbounded */
+    double low, high;               /* infinite where unbounded */
+    int trends[PHORL_MAX_OPERANDS]; /* the sign of the network's slope by each argument, or 0 */
+    const char *arguments[PHORL_MAX_OPERANDS]; /* as the file spells them */
 } phorl_learned;
 
 typedef struct phorl_table {
@@ -171,13 +174,16 @@ struct phorl_plant {
 
     int width;
     phorl_span states, actions, inputs, setpoints;
+    phorl_span outputs; /* the last of the states */
     int elapsed, reward;
     phorl_quantity *quantities; /* [width] */
     phorl_log_schema schema;
     int observation_count, hidden_count;
     int *observed; /* [observation_count] columns; the measured states come first */
     int *hidden;   /* [hidden_count] columns */
-    int depth;     /* the longest lag in any expression */
+    int gauge_count;
+    int *gauges; /* the states that have readings: the measured ones, then those with lab values */
+    int depth;   /* the longest lag in any expression */
 
     int parameter_count, learned_count, table_count, limit_count;
     phorl_parameter *parameters;
@@ -189,13 +195,18 @@ struct phorl_plant {
 
     /* In the first four, x[+1] is the state that is being advanced. */
     bool has_rates, has_updates;
+    bool has_corners;      /* a min, max, abs or comparison in the physics depends on a parameter */
     bool has_implicit;     /* false if that step would pass the graph's limits */
     phorl_formula rates;   /* [states]; zero for a state without one */
     phorl_formula substep; /* [states + 1] a Runge-Kutta step of the states and the elapsed time */
     phorl_formula implicit_substep; /* the same by a Rosenbrock method */
     phorl_formula update;  /* [states] the discrete equations, which follow the sub-steps */
     phorl_formula initial; /* [states] the first guess of each unmeasured state */
+    /* [states] what a row's own moves add to an output, beyond those of the row before. */
+    phorl_formula feedthrough;
+    bool has_feedthrough;
     phorl_formula learned_arguments; /* each learned term's `of`, one after another */
+    phorl_formula learned_values;    /* [learned] each at the argument knobs */
 
     bool has_reward, logged_reward, has_stop;
     phorl_formula task;
@@ -228,9 +239,14 @@ static inline int phorl_knob_of_disturbance(const phorl_plant *plant, int state)
     return phorl_knob_of_substep(plant) + 1 + state;
 }
 
+static inline int phorl_knob_of_argument(const phorl_plant *plant, int argument)
+{
+    return phorl_knob_of_disturbance(plant, plant->states.count) + argument;
+}
+
 static inline int phorl_knob_of_nudge(const phorl_plant *plant, int direction)
 {
-    return phorl_knob_of_disturbance(plant, plant->states.count) + direction;
+    return phorl_knob_of_argument(plant, PHORL_MAX_OPERANDS) + direction;
 }
 
 static inline int phorl_measured_count(const phorl_plant *plant)

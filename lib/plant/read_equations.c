@@ -43,6 +43,9 @@ static phorl_status read_equation(phorl_reader *reader, const phorl_item *entry,
         return PHORL_MISTAKE(reader, entry->key, "the left side must be a name, d(x) or next(x)");
     int state = 0;
     PHORL_TRY(phorl_read_column(reader, entry->key, name, plant->states, "a state", &state));
+    if (state >= plant->outputs.first)
+        return PHORL_MISTAKE(reader, entry->key, "'%s' is an output, so `equals` is its equation",
+                             name);
     if (found->items[state])
         return PHORL_MISTAKE(reader, entry->key, "'%s' already has an equation, on line %d", name,
                              found->items[state]->line + 1);
@@ -53,6 +56,8 @@ static phorl_status read_equation(phorl_reader *reader, const phorl_item *entry,
     plant->quantities[state].place = phorl_place_of(reader, entry->key);
     *(rate ? &plant->has_rates : &plant->has_updates) = true;
     PHORL_TRY(phorl_read_expression(reader, entry, &found->exprs[state]));
+    plant->quantities[state].constant =
+        found->exprs[state] == (rate ? PHORL_ZERO : phorl_variable(reader->graph, state, 0));
     PHORL_TRY(phorl_check_uses(reader, entry, found->exprs[state], outside_task,
                                "the dynamics see only states, actions and inputs"));
     return rate ? phorl_check_uses(reader, entry, found->exprs[state], not_ahead,
@@ -157,6 +162,29 @@ static phorl_status resolve_update(phorl_reader *reader, const equations *found,
     return disturb(reader, state, &next[state]);
 }
 
+static bool is_corner(const phorl_node *node)
+{
+    return node->kind == PHORL_NODE_OPERATION &&
+           ((node->op >= PHORL_OP_MIN && node->op <= PHORL_OP_EQUAL) || node->op == PHORL_OP_ABS ||
+            node->op == PHORL_OP_SIGN);
+}
+
+static void find_corners(phorl_reader *reader, const equations *found)
+{
+    phorl_plant *plant = reader->plant;
+    phorl_graph *graph = reader->graph;
+    phorl_walk walk = phorl_graph_walk(graph, found->exprs, plant->states.count, reader->scratch);
+    bool *fitted = PHORL_NEW(reader->scratch, bool, walk.count);
+    for (int i = 0; i < walk.count && fitted; i++) {
+        const phorl_node *node = &graph->nodes[walk.nodes[i]];
+        fitted[i] = node->kind == PHORL_NODE_VARIABLE && node->reference.variable >= plant->width &&
+                    node->reference.variable < plant->width + plant->parameter_count;
+        for (int k = 0; k < node->count; k++)
+            fitted[i] |= fitted[graph->places[node->operand[k]]];
+        plant->has_corners |= fitted[i] && is_corner(node);
+    }
+}
+
 static phorl_status read_dynamics(phorl_reader *reader)
 {
     phorl_plant *plant = reader->plant;
@@ -169,6 +197,11 @@ static phorl_status read_dynamics(phorl_reader *reader)
     PHORL_EACH (entry, phorl_item_find(reader->root, "equations"))
         if (!phorl_is_name(entry->key->text))
             PHORL_TRY(read_equation(reader, entry, &found));
+    PHORL_TRY(phorl_read_outputs(reader, found.exprs));
+    find_corners(reader, &found);
+    int output = plant->outputs.first;
+    PHORL_EACH (entry, phorl_item_find(reader->root, "outputs"))
+        found.items[output++] = entry;
     for (int state = 0; state < states; state++)
         PHORL_TRY(resolve_update(reader, &found, state, visits, next));
     plant->update = phorl_reader_compile(reader, next, states);
@@ -209,6 +242,13 @@ static phorl_status read_learned(phorl_reader *reader)
         count += plant->learned[term++].net.inputs;
     }
     plant->learned_arguments = phorl_reader_compile(reader, arguments, count);
+    phorl_expr knobs[PHORL_MAX_OPERANDS];
+    for (int k = 0; k < PHORL_MAX_OPERANDS; k++)
+        knobs[k] =
+            phorl_variable(reader->graph, plant->width + phorl_knob_of_argument(plant, k), 0);
+    for (term = 0; term < plant->learned_count; term++)
+        arguments[term] = phorl_learned_value(reader, term, knobs);
+    plant->learned_values = phorl_reader_compile(reader, arguments, plant->learned_count);
     return PHORL_OK;
 }
 

@@ -144,8 +144,7 @@ static phorl_expr softplus(phorl_graph *graph, phorl_expr x)
                         phorl_binary(graph, PHORL_OP_SUBTRACT, x, capped));
 }
 
-/* The network's output, bent to stay within the term's bounds. */
-static phorl_expr learned_value(phorl_reader *reader, int index, const phorl_expr *arguments)
+phorl_expr phorl_learned_value(phorl_reader *reader, int index, const phorl_expr *arguments)
 {
     phorl_graph *graph = reader->graph;
     const phorl_plant *plant = reader->plant;
@@ -185,7 +184,7 @@ static phorl_status resolve_symbol(phorl_reader *reader, phorl_symbol *symbol, p
     } else if (symbol->kind == PHORL_SYMBOL_LEARNED && symbol->expr == PHORL_ZERO) {
         phorl_expr arguments[PHORL_MAX_OPERANDS] = {0};
         PHORL_TRY(phorl_read_learned_arguments(reader, symbol->item, arguments));
-        symbol->expr = learned_value(reader, symbol->learned, arguments);
+        symbol->expr = phorl_learned_value(reader, symbol->learned, arguments);
     }
     symbol->resolving = false;
     *expr = symbol->expr;
@@ -202,7 +201,7 @@ static phorl_status resolve_call(phorl_reader *reader, const phorl_symbol *symbo
     if (mention->count != count || mention->text)
         return PHORL_REFUSE(reader->error, "%s(...) takes %d argument%s, as its `of` does",
                             symbol->name, count, count > 1 ? "s" : "");
-    *expr = learned_value(reader, symbol->learned, mention->arguments);
+    *expr = phorl_learned_value(reader, symbol->learned, mention->arguments);
     return PHORL_OK;
 }
 

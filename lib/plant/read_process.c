@@ -103,6 +103,8 @@ static phorl_status find_starts(phorl_reader *reader, const phorl_item *section,
     int state = 0;
     PHORL_EACH (entry, phorl_item_find(reader->root, "states"))
         found->items[state++] = phorl_item_find(entry, "initial");
+    PHORL_EACH (entry, phorl_item_find(reader->root, "outputs"))
+        found->items[state++] = phorl_item_find(entry, "equals");
     PHORL_EACH (entry, phorl_item_find(section, "start")) {
         int column = phorl_plant_find(plant, entry->key->text);
         if (column < plant->process->memory.first)

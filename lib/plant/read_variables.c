@@ -14,6 +14,7 @@ typedef struct section {
 
 static const section sections[] = {
     {"states", "unit measured initial range " PHORL_LOGGING_KEYS, PHORL_COLUMN_STATE},
+    {"outputs", "unit range equals " PHORL_LOGGING_KEYS, PHORL_COLUMN_STATE},
     {"actions", "unit range max_change fallback " PHORL_LOGGING_KEYS, PHORL_COLUMN_ACTION},
     {"inputs", "unit range " PHORL_LOGGING_KEYS, PHORL_COLUMN_INPUT},
     {"setpoints", "unit range " PHORL_LOGGING_KEYS, PHORL_COLUMN_SETPOINT},
@@ -73,7 +74,8 @@ static const phorl_item *operator_section(const phorl_reader *reader)
 static phorl_status lay_out_columns(phorl_reader *reader)
 {
     phorl_plant *plant = reader->plant;
-    phorl_span *spans[] = {&plant->states, &plant->actions, &plant->inputs, &plant->setpoints};
+    phorl_span *spans[] = {&plant->states, &plant->outputs, &plant->actions, &plant->inputs,
+                           &plant->setpoints};
     for (int s = 0; s < PHORL_COUNT(sections); s++) {
         const phorl_item *entries = phorl_item_find(reader->root, sections[s].name);
         if (entries && entries->kind != PHORL_ITEM_LIST)
@@ -81,6 +83,7 @@ static phorl_status lay_out_columns(phorl_reader *reader)
         *spans[s] = (phorl_span){plant->width, entries ? entries->count : 0};
         plant->width += spans[s]->count;
     }
+    plant->states.count += plant->outputs.count;
     plant->elapsed = plant->width++;
     plant->reward = plant->width++;
     PHORL_EACH (entry, operator_section(reader))
@@ -93,6 +96,7 @@ static phorl_status lay_out_columns(phorl_reader *reader)
     plant->quantities = PHORL_NEW(&plant->arena, phorl_quantity, plant->width);
     plant->observed = PHORL_NEW(&plant->arena, int, plant->width);
     plant->hidden = PHORL_NEW(&plant->arena, int, plant->width);
+    plant->gauges = PHORL_NEW(&plant->arena, int, plant->width);
     PHORL_CHECK_MEMORY(&plant->arena, reader->error);
     return PHORL_OK;
 }
@@ -171,7 +175,7 @@ static phorl_status declare_parameter(phorl_reader *reader, const phorl_item *en
 static phorl_status declare_learned(phorl_reader *reader, const phorl_item *entry, int index)
 {
     phorl_plant *plant = reader->plant;
-    PHORL_TRY(phorl_check_map(reader, entry, "of min max unit"));
+    PHORL_TRY(phorl_check_map(reader, entry, "of min max unit increasing decreasing"));
     const phorl_item *of = phorl_item_find(entry, "of");
     if (!of || of->kind != PHORL_ITEM_LIST || of->count < 1 || of->count > PHORL_MAX_OPERANDS)
         return PHORL_MISTAKE(reader, of ? of : entry->key,
@@ -189,12 +193,37 @@ static phorl_status declare_learned(phorl_reader *reader, const phorl_item *entr
                          (phorl_symbol){term->name, PHORL_SYMBOL_LEARNED, entry, .learned = index});
 }
 
+/* A term with only a `max` is its network upside down. */
+static phorl_status read_trend(phorl_reader *reader, const phorl_item *named, int sign,
+                               phorl_learned *term)
+{
+    if (named && named->kind != PHORL_ITEM_LIST)
+        return PHORL_MISTAKE(reader, named, "list the arguments, as in %s: [%s]", named->key->text,
+                             term->arguments[0]);
+    PHORL_EACH (argument, named) {
+        int k = 0;
+        while (k < term->net.inputs && strcmp(term->arguments[k], argument->text) != 0)
+            k++;
+        if (k == term->net.inputs || term->trends[k] != 0)
+            return PHORL_MISTAKE(reader, argument,
+                                 "'%s' must be in the term's `of`, and have one trend",
+                                 argument->text);
+        term->trends[k] = isfinite(term->high) && !isfinite(term->low) ? -sign : sign;
+    }
+    return PHORL_OK;
+}
+
 static phorl_status read_learned_bounds(phorl_reader *reader)
 {
     phorl_learned *term = reader->plant->learned;
     PHORL_EACH (entry, phorl_item_find(reader->root, "learned")) {
         PHORL_TRY(phorl_read_number(reader, phorl_item_find(entry, "min"), -INFINITY, &term->low));
         PHORL_TRY(phorl_read_number(reader, phorl_item_find(entry, "max"), term->low, &term->high));
+        const char **text = term->arguments;
+        PHORL_EACH (argument, phorl_item_find(entry, "of"))
+            PHORL_TRY(phorl_read_text(reader, argument, text++));
+        PHORL_TRY(read_trend(reader, phorl_item_find(entry, "increasing"), 1, term));
+        PHORL_TRY(read_trend(reader, phorl_item_find(entry, "decreasing"), -1, term));
         term++;
     }
     return PHORL_OK;
@@ -290,6 +319,15 @@ static void classify(phorl_reader *reader, int column)
         plant->observed[plant->observation_count++] = column;
 }
 
+static void list_gauges(phorl_plant *plant)
+{
+    for (int m = 0; m < phorl_measured_count(plant); m++)
+        plant->gauges[plant->gauge_count++] = plant->observed[m];
+    for (int h = 0; h < plant->hidden_count; h++)
+        if (plant->schema.columns[plant->hidden[h]].need != PHORL_COLUMN_UNREAD)
+            plant->gauges[plant->gauge_count++] = plant->hidden[h];
+}
+
 static phorl_status read_all_details(phorl_reader *reader)
 {
     int column = 0, parameter = 0;
@@ -302,8 +340,10 @@ static phorl_status read_all_details(phorl_reader *reader)
     PHORL_EACH (entry, phorl_item_find(reader->root, "parameters"))
         if (phorl_item_find(entry, "fit"))
             PHORL_TRY(read_parameter(reader, entry, &reader->plant->parameters[parameter++]));
+    list_gauges(reader->plant);
     if (phorl_measured_count(reader->plant) == 0)
-        return PHORL_MISTAKE(reader, reader->root, "a plant needs a measured state under `states`");
+        return PHORL_MISTAKE(reader, reader->root,
+                             "a plant needs a measured state under `states`, or an output");
     return PHORL_OK;
 }
 

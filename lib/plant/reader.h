@@ -56,6 +56,8 @@ phorl_status phorl_check_overrides(phorl_reader *reader, const char *section);
 phorl_status phorl_read_expression(phorl_reader *reader, const phorl_item *item, phorl_expr *expr);
 phorl_status phorl_read_learned_arguments(phorl_reader *reader, const phorl_item *term,
                                           phorl_expr *arguments);
+/* The network's output, bent to stay within the term's bounds. */
+phorl_expr phorl_learned_value(phorl_reader *reader, int index, const phorl_expr *arguments);
 /* The column that `name` stands for, which must be in `span`; `wanted` describes the span. */
 phorl_status phorl_read_column(phorl_reader *reader, const phorl_item *item, const char *name,
                                phorl_span span, const char *wanted, int *column);
@@ -97,6 +99,10 @@ phorl_status phorl_read_log_rules(phorl_reader *reader);
 
 /* read_batch.c: completes the task's outputs, given its reward and its stop. */
 phorl_status phorl_read_batch(phorl_reader *reader, phorl_expr *task);
+
+/* read_outputs.c: gives the outputs their equations [states], and puts their functions in the rest.
+ */
+phorl_status phorl_read_outputs(phorl_reader *reader, phorl_expr *equations);
 
 /* rosenbrock.c */
 phorl_status phorl_compile_implicit(phorl_reader *reader);

@@ -111,13 +111,20 @@ void phorl_simulator_start(phorl_simulator *simulator, uint64_t seed, size_t fir
     phorl_lanes_copy(seen, truth, plant->width);
     measure(simulator, 0, truth, seen);
     repeat_backwards(simulator, seen);
-    /* An action without a start has been held at the operator's first move. */
+    /* An action without a start has been held at the operator's first move, and the outputs answer
+     * that. */
     phorl_simulator_operate(simulator, 0, false, seen);
     PHORL_FOR_SPAN (column, plant->actions) {
         double *given = truth + column * PHORL_TILE, *moved = seen + column * PHORL_TILE;
         bool keep = has_start(plant->process, column);
         phorl_lanes_copy(keep ? moved : given, keep ? given : moved, 1);
     }
+    for (int i = 0; i < plant->process->source_count; i++) {
+        const phorl_source *source = &plant->process->sources[i];
+        if (source->column >= plant->outputs.first && source->column < plant->actions.first)
+            apply_source(simulator, source, &simulator->sources[i], 0, truth);
+    }
+    measure(simulator, 0, truth, seen);
     repeat_backwards(simulator, truth);
     repeat_backwards(simulator, seen);
 }

@@ -55,7 +55,7 @@ static phorl_status complete(const phorl_run *run, const phorl_log *log,
                              const phorl_options *options, phorl_log **copy, phorl_error *error)
 {
     PHORL_TRY(phorl_check_log(run->plant, log, error));
-    if (run->plant->hidden_count == 0 && !run->plant->logged_reward)
+    if (!phorl_model_estimates(run->model) && !run->plant->logged_reward)
         return PHORL_OK;
     PHORL_TRY(phorl_log_copy(log, copy, error));
     phorl_fill_setpoints(run->plant, *copy);

@@ -26,6 +26,7 @@ static bench *bench_for(const phorl_run *run)
         run->plant->quantities[setpoint].has_range = false;
     ASSERT_OK(
         phorl_imagination_init(&b->imagination, run->model, run->log, &test_arena, &test_error));
+    b->imagination.variety.few_setpoints = false;
     b->world = phorl_imagination_world(&b->imagination);
     b->policy = run->policy;
     b->rollout =

@@ -4,6 +4,7 @@ suites += {
   'forecaster': files('forecaster.c'),
   'fit': files('fit.c'),
   'fit-faults': files('faults.c'),
+  'sensors': files('sensors.c'),
   'laws': files('laws.c'),
   'physics-in-c': files('physics_in_c.c'),
 }

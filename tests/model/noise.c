@@ -1,5 +1,5 @@
 /* Rollouts' noise has the statistics of the fit's errors, but is no copy of them. */
-#include "../support/support.h"
+#include "../support/runs.h"
 
 #include "base/statistics.h"
 #include "model/noise.h"
@@ -9,11 +9,14 @@ enum { ROWS = 64, TILES = 64 };
 /* Two targets: a wave, whose correlation with its last value is cos(pi / 4), and its negative. */
 static phorl_noise wave_noise(phorl_model *model, phorl_arena *arena)
 {
-    *model = (phorl_model){.targets = 2,
+    *model = (phorl_model){.plant = plant_from("states: [x, y]", NULL),
+                           .sensing = PHORL_NEW(arena, phorl_sensing, 2),
+                           .targets = 2,
                            .scale = PHORL_NEW(arena, double, 2),
                            .noise_count = ROWS,
                            .noise = PHORL_NEW_GRID(arena, float, ROWS, 2)};
     model->scale[0] = model->scale[1] = 3;
+    model->sensing[0].trust = model->sensing[1].trust = 1;
     for (int row = 0; row < ROWS; row++) {
         model->noise[2 * row] = (float)(M_SQRT2 * sin(M_PI / 4 * row + 0.3));
         model->noise[2 * row + 1] = -model->noise[2 * row];

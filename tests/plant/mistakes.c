@@ -64,7 +64,7 @@ static const struct {
     {HEAD "batch: {steps: 9, until: level}", "5:26: this must compare variables"},
     {HEAD "batch: {steps: 9, final_reward: 1}\nreward: logged", "5:19: a logged reward holds"},
     {HEAD "batch: {steps: 9}\nprocess: {steps: 9}", "6:11: a batch has its length in"},
-    {HEAD "outputs: {a: level}", "5:1: this version does not support `outputs`"},
+    {HEAD "outputs: {a: {unit: m}}", "5:11: an output needs its function"},
 
     {HEAD "inputs: [dt]", "5:10: 'dt' is a built-in name"},
     {HEAD "inputs: [reward]", "5:10: 'reward' is a column"},
