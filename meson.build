@@ -19,7 +19,12 @@ add_project_arguments(
 )
 
 if get_option('fuzzers')
-  add_project_arguments('-fsanitize=fuzzer-no-link', '-fno-sanitize-coverage=stack-depth', language: 'c')
+  add_project_arguments(
+    '-DFUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION',
+    '-fsanitize=fuzzer-no-link',
+    '-fno-sanitize-coverage=stack-depth',
+    language: 'c',
+  )
 endif
 
 subdir('lib')

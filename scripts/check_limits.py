@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import h5py
+
 from common import PHORL, execute, print_header, print_row, scratch
 
 PLANT = "sample_time: 1\nstates: [x]\nactions: [u]\n"
@@ -72,7 +73,12 @@ def plant_cases() -> Iterator[tuple[str, str, str]]:
 def cases() -> Iterator[Case]:
     for what, plant, words in plant_cases():
         yield what, plant, LOG, words
-    yield "Rows of a table file", PLANT + 'reward: table(x, "table.csv")', with_table(10**7), "50000"
+    yield (
+        "Lines of a table's file",
+        PLANT + 'reward: table(x, "table.csv")',
+        with_table(10**7),
+        "limit of 100000",
+    )
     yield "A line", PLANT, LOG + "1" * 8 * MIB, "longer than the limit"
     yield "An endless line", PLANT, lambda path: path.symlink_to("/dev/zero"), "than the limit"
     yield "Columns", PLANT, "time,x,u" + ",c" * 16_384 + "\n", "more columns than the limit"

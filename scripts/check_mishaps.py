@@ -121,7 +121,9 @@ class Trial:
         child, waits = self.launch(), chance.random() < 0.5
         while waits and child.poll() is None and not self.is_writing():
             time.sleep(0.0002)
-        time.sleep(chance.uniform(0, 0.04) * chance.random() if waits else chance.uniform(0, self.seconds))
+        time.sleep(
+            chance.uniform(0, 0.04) * chance.random() if waits else chance.uniform(0, self.seconds)
+        )
         child.kill()
         child.communicate()
         return self.outcome() if child.returncode == -signal.SIGKILL else "ended first"

@@ -9,10 +9,13 @@ lib_sources += files(
   'imagination.c',
   'pessimism.c',
   'policy.c',
+  'review.c',
   'rollout.c',
   'shaping.c',
   'shaping_log.c',
   'shaping_price.c',
   'study.c',
   'train.c',
+  'variety.c',
 )
+subdir('learners')

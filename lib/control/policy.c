@@ -126,6 +126,19 @@ static void archive_contents(phorl_policy *policy, phorl_archive *archive)
     phorl_report_archive(&policy->report, archive);
 }
 
+/* Whatever a file says, no move may leave the range in the plant file. */
+static void check_actuators(const phorl_policy *policy, phorl_archive *archive)
+{
+    const phorl_plant *plant = policy->plant;
+    PHORL_FOR_SPAN (column, plant->actions) {
+        const phorl_quantity *action = &plant->quantities[column];
+        const phorl_actuator *a = &policy->actuators[column - plant->actions.first];
+        if (!isfinite(a->high - a->low) || a->usual < a->low || a->usual > a->high ||
+            (action->has_range && (a->low < action->low || a->high > action->high)))
+            phorl_archive_reject(archive, action->name);
+    }
+}
+
 void phorl_policy_archive(const phorl_plant *plant, phorl_policy **policy, phorl_archive *archive)
 {
     enum { LONGEST = 1000, WIDEST = 2048 };
@@ -141,10 +154,12 @@ void phorl_policy_archive(const phorl_plant *plant, phorl_policy **policy, phorl
         hidden.width[layer] = *policy ? (*policy)->net.width[layer + 1] : 0;
         phorl_archive_integer(archive, name, 1, WIDEST, &hidden.width[layer]);
     }
-    if (*policy || phorl_policy_create(plant, history, hidden, policy, NULL) == PHORL_OK)
+    if (*policy || phorl_policy_create(plant, history, hidden, policy, NULL) == PHORL_OK) {
         archive_contents(*policy, archive);
-    else
+        check_actuators(*policy, archive);
+    } else {
         phorl_archive_reject(archive, "a size that memory cannot hold");
+    }
 }
 
 void phorl_policy_destroy(phorl_policy *policy)

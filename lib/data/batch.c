@@ -6,7 +6,12 @@
 #include <stdint.h>
 #include <string.h>
 
-enum { MOST_LINES = 1 << 15, MOST_VALUES = 1 << 19, LINES_IN_A_TASK = 128, MOST_TEXTS = 5 };
+enum {
+    MOST_LINES = PHORL_LONGEST_LINE / 32,
+    MOST_VALUES = 1 << 19,
+    LINES_IN_A_TASK = 128,
+    MOST_TEXTS = 5
+};
 
 typedef struct span {
     uint32_t start, end;

@@ -2,6 +2,7 @@
 
 #include "data/decimal.h"
 #include "data/lines.h"
+#include "data/names.h"
 
 #include <math.h>
 #include <string.h>
@@ -14,6 +15,8 @@ phorl_status phorl_csv_start(phorl_csv *csv, const phorl_log_schema *schema, pho
     const phorl_log_settings *settings = &schema->settings;
     *csv = (phorl_csv){
         .schema = schema,
+        .sieve = phorl_sieve_create(schema, arena),
+        .named = PHORL_NEW(arena, bool, (size_t)schema->width),
         .line = 1,
         .separator = ',',
         .positions = PHORL_NEW(arena, int, (size_t)schema->width),

@@ -82,11 +82,24 @@ static phorl_column time_column(const phorl_csv *csv)
     return wanted;
 }
 
+/* Every line of a long preamble is tried, and both a file and a plant may be wide. */
+static void mark_named(const phorl_csv *csv)
+{
+    const phorl_log_schema *schema = csv->schema;
+    memset(csv->named, 0, (size_t)schema->width * sizeof *csv->named);
+    for (int cell = 0; cell < csv->filled; cell++)
+        if (phorl_sieve_passes(csv->sieve, csv->cells[cell]))
+            for (int i = 0; i < schema->width; i++)
+                csv->named[i] |= phorl_name_likeness(schema, &schema->columns[i],
+                                                     csv->cells[cell]) != PHORL_UNLIKE;
+}
+
 static int count_missing_variables(const phorl_csv *csv)
 {
     int missing = 0, found = 0;
+    mark_named(csv);
     for (int i = 0; i < csv->schema->width; i++) {
-        bool there = has(csv, csv->schema->columns[i]);
+        bool there = csv->named[i];
         found += there;
         missing += !there && phorl_column_must_be_logged(&csv->schema->columns[i]);
     }

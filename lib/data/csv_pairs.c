@@ -7,6 +7,8 @@
 #include <math.h>
 #include <string.h>
 
+enum { MOST_LINES = 100000 };
+
 static bool starts_like_a_number(const char *cell)
 {
     return phorl_is_digit(cell[strspn(cell, "+-.,")]);
@@ -42,6 +44,9 @@ static phorl_status read_pass(phorl_lines *lines, phorl_csv *csv, double *pairs,
         PHORL_TRY(phorl_lines_next(lines, &line, error));
         if (!line.text)
             return PHORL_OK;
+        if (line.number > MOST_LINES)
+            return PHORL_REFUSE(error, "%s has more lines than a table's limit of %d", lines->path,
+                                MOST_LINES);
         csv->line = line.number;
         if (*count == 0 && is_heading(csv, line.text))
             continue;

@@ -5,7 +5,11 @@
 #include <string.h>
 
 /* A line of the greatest length is always in the buffer whole. A converted block fits too. */
-enum { BLOCK = 1 << 18, CAPACITY = 5 * PHORL_LONGEST_LINE, MOST_LINES_IN_A_CELL = 100 };
+enum {
+    BLOCK = PHORL_LONGEST_LINE / 4,
+    CAPACITY = 5 * PHORL_LONGEST_LINE,
+    MOST_LINES_IN_A_CELL = 100
+};
 
 static phorl_status open_converter(phorl_lines *lines, phorl_error *error)
 {

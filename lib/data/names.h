@@ -12,6 +12,14 @@ typedef enum phorl_likeness { PHORL_UNLIKE, PHORL_LOOSELY, PHORL_EXACTLY } phorl
 phorl_likeness phorl_name_likeness(const phorl_log_schema *schema, const phorl_column *wanted,
                                    const char *name);
 
+/* Stops nearly every name that is unlike all of a schema's columns, in a time that does not grow
+ * with their number. */
+typedef struct phorl_sieve phorl_sieve;
+
+/* NULL if the arena has failed. */
+const phorl_sieve *phorl_sieve_create(const phorl_log_schema *schema, phorl_arena *arena);
+bool phorl_sieve_passes(const phorl_sieve *sieve, const char *name);
+
 /* The refusal of a file that lacks a name. Offer each name that it has, and then refuse. */
 typedef struct phorl_absence {
     const phorl_log_schema *schema;

@@ -64,9 +64,10 @@ static phorl_status look_up(phorl_tags *tags, const char *tag, json_t **columns,
     if (json_object_size(tags->columns) == MOST_TAGS)
         return PHORL_REFUSE(error, "%s has more tags than the limit of %d", tags->table->path,
                             MOST_TAGS);
-    *columns = json_array();
+    bool may_be_wanted = phorl_sieve_passes(tags->csv->sieve, tag);
+    *columns = may_be_wanted ? json_array() : json_null(); /* which takes no memory */
     bool made = json_object_set_new_nocheck(tags->columns, tag, *columns) == 0;
-    for (int i = 0; made && i < tags->table->schema->width; i++)
+    for (int i = 0; made && may_be_wanted && i < tags->table->schema->width; i++)
         if (claims(tags, i, tag))
             made = json_array_append_new(*columns, json_integer(i)) == 0;
     return made ? PHORL_OK : PHORL_OUT_OF_MEMORY(error);

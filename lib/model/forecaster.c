@@ -117,10 +117,11 @@ static void opine(phorl_forecaster *forecaster, int member, bool remember)
     }
 }
 
-static void add_to_targets(const phorl_model *model, const double *values, double *now)
+static void add_to_targets(const phorl_model *model, const double *values, bool noise, double *now)
 {
     const phorl_plant *plant = model->plant;
-    phorl_add_surprise(model, values, now + phorl_offset(plant->width, 0, 1));
+    (noise ? phorl_add_surprise : phorl_add_residual)(model, values,
+                                                      now + phorl_offset(plant->width, 0, 1));
     if (plant->logged_reward)
         phorl_lanes_add(now + plant->reward * PHORL_TILE,
                         values + (model->targets - 1) * PHORL_TILE, 1);
@@ -136,14 +137,14 @@ void phorl_forecaster_propose(phorl_forecaster *forecaster, int member, double *
     if (member == PHORL_PHYSICS_ALONE)
         return;
     opine(forecaster, member, false);
-    add_to_targets(forecaster->model, forecaster->opinions[member].residual, now);
+    add_to_targets(forecaster->model, forecaster->opinions[member].residual, false, now);
 }
 
 void phorl_forecaster_commit(phorl_forecaster *forecaster, int member, const double *noise,
                              double *now)
 {
     if (noise)
-        add_to_targets(forecaster->model, noise, now);
+        add_to_targets(forecaster->model, noise, true, now);
     if (member != PHORL_PHYSICS_ALONE)
         phorl_project(&forecaster->projector,
                       &phorl_viewpoint_of(forecaster, member)->stepper.evaluator, now,
@@ -158,9 +159,8 @@ const float *phorl_forecaster_variance(phorl_forecaster *forecaster, int member)
     return forecaster->direct;
 }
 
-/* A member's prediction of one target, less the lanes in `minus`. */
-static void deviation(const phorl_forecaster *forecaster, int member, int target,
-                      const double *minus, double *restrict lanes)
+void phorl_forecaster_deviation(const phorl_forecaster *forecaster, int member, int target,
+                                const double *minus, double *restrict lanes)
 {
     const phorl_plant *plant = forecaster->model->plant;
     const double *residual = forecaster->opinions[member].residual + target * PHORL_TILE;
@@ -189,11 +189,11 @@ static void measure_disagreement(phorl_forecaster *forecaster)
         double *mean = forecaster->mean + target * PHORL_TILE,
                weight = spread_weight(model, target);
         for (int member = 0; member < model->members; member++) {
-            deviation(forecaster, member, target, nothing, lanes);
+            phorl_forecaster_deviation(forecaster, member, target, nothing, lanes);
             phorl_lanes_add_scaled(mean, lanes, 1.0 / model->members);
         }
         for (int member = 0; member < model->members; member++) {
-            deviation(forecaster, member, target, mean, lanes);
+            phorl_forecaster_deviation(forecaster, member, target, mean, lanes);
             for (int lane = 0; lane < PHORL_TILE; lane++)
                 squares[lane] += weight * lanes[lane] * lanes[lane];
         }
@@ -219,7 +219,8 @@ static void seed_from_disagreement(phorl_forecaster *forecaster, int member, con
     for (int target = 0; target < model->targets; target++) {
         double *lanes = forecaster->residual_adjoint + target * PHORL_TILE;
         double weight = spread_weight(model, target);
-        deviation(forecaster, member, target, forecaster->mean + target * PHORL_TILE, lanes);
+        phorl_forecaster_deviation(forecaster, member, target,
+                                   forecaster->mean + target * PHORL_TILE, lanes);
         for (int lane = 0; lane < PHORL_TILE; lane++)
             lanes[lane] *= weight * weights[lane];
         int column = phorl_target_column(model->plant, target);
@@ -240,7 +241,7 @@ static void seed_from_step(phorl_forecaster *forecaster, int member, const doubl
     phorl_project_adjoint(&forecaster->projector, &view->stepper.evaluator, now, now + next,
                           adjoint, adjoint + next);
     phorl_lanes_add(view->physics_adjoint, adjoint + next, plant->states.count);
-    phorl_add_surprise_adjoint(model, adjoint + next, forecaster->residual_adjoint);
+    phorl_add_residual_adjoint(model, adjoint + next, forecaster->residual_adjoint);
     if (plant->logged_reward)
         phorl_lanes_add(forecaster->residual_adjoint + (model->targets - 1) * PHORL_TILE,
                         adjoint + plant->reward * PHORL_TILE, 1);

@@ -1,6 +1,7 @@
 #include "plant/document.h"
 
 #include <ctype.h>
+#include <jansson.h>
 #include <stdlib.h>
 #include <string.h>
 #include <yaml.h>
@@ -165,22 +166,26 @@ static phorl_status build_text(builder *b, phorl_item *item, bool inside_inline)
     return PHORL_OK;
 }
 
-static phorl_status check_key(const builder *b, const phorl_item *map, const phorl_item *key)
+/* `lines` has the line of each of the map's keys so far. */
+static phorl_status add_key(const builder *b, const phorl_item *map, const phorl_item *key,
+                            json_t *lines)
 {
     if (key->kind != PHORL_ITEM_TEXT)
         return PHORL_REFUSE_AT(key, b->error, "a key must be a name");
     if (map->count == MAX_KEYS)
         return PHORL_REFUSE_AT(key, b->error, "a section has at most %d keys", MAX_KEYS);
-    const phorl_item *earlier = find_entry(map, key->text);
+    const json_t *earlier = json_object_get(lines, key->text);
     if (earlier)
         return PHORL_REFUSE_AT(key, b->error, "'%s' is given twice; the first is on line %d",
-                               key->text, earlier->key->line + 1);
-    return PHORL_OK;
+                               key->text, (int)json_integer_value(earlier));
+    return json_object_set_new_nocheck(lines, key->text, json_integer(key->line + 1)) == 0
+               ? PHORL_OK
+               : PHORL_OUT_OF_MEMORY(b->error);
 }
 
 static phorl_status build(builder *b, int depth, bool inside_inline, phorl_item **built);
 
-static phorl_status build_children(builder *b, int depth, phorl_item *parent)
+static phorl_status build_children(builder *b, int depth, phorl_item *parent, json_t *lines)
 {
     for (phorl_item **link = &parent->first;; link = &(*link)->next, parent->count++) {
         PHORL_TRY(next_event(b));
@@ -189,7 +194,7 @@ static phorl_status build_children(builder *b, int depth, phorl_item *parent)
         phorl_item *key = NULL;
         if (parent->kind == PHORL_ITEM_MAP) {
             PHORL_TRY(build(b, depth + 1, parent->inline_style, &key));
-            PHORL_TRY(check_key(b, parent, key));
+            PHORL_TRY(add_key(b, parent, key, lines));
             PHORL_TRY(next_event(b));
         }
         PHORL_TRY(build(b, depth + 1, parent->inline_style, link));
@@ -222,7 +227,10 @@ static phorl_status build_content(builder *b, int depth, bool inside_inline, pho
     item->kind = map ? PHORL_ITEM_MAP : PHORL_ITEM_LIST;
     item->inline_style = map ? event->data.mapping_start.style == YAML_FLOW_MAPPING_STYLE
                              : event->data.sequence_start.style == YAML_FLOW_SEQUENCE_STYLE;
-    return build_children(b, depth, item);
+    json_t *lines = map ? json_object() : NULL;
+    phorl_status status = build_children(b, depth, item, lines);
+    json_decref(lines);
+    return status;
 }
 
 static phorl_status add_anchor(builder *b, const char *name, const phorl_item *item, extent before)

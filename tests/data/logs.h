@@ -54,9 +54,6 @@ void assert_same_transitions(const phorl_log *a, const phorl_log *b);
 
 const char *file_bytes(const char *path, size_t *size);
 
-/* Makes writes past `bytes` fail as they would on a full disk; 0 lifts the limit. */
-void limit_file_size(size_t bytes);
-
 int files_in_scratch(void);
 
 #endif

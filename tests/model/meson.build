@@ -1,8 +1,10 @@
 suites += {
+  'doubt': files('doubt.c'),
   'noise': files('noise.c'),
   'forecaster': files('forecaster.c'),
   'fit': files('fit.c'),
   'fit-faults': files('faults.c'),
+  'sensors': files('sensors.c'),
   'laws': files('laws.c'),
   'physics-in-c': files('physics_in_c.c'),
 }

@@ -6,7 +6,6 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -120,26 +119,17 @@ START_TEST(a_kill_at_any_step_leaves_one_whole_run)
 }
 END_TEST
 
-static void limit_files_to(rlim_t bytes)
-{
-    struct rlimit limit;
-    signal(SIGXFSZ, SIG_IGN);
-    getrlimit(RLIMIT_FSIZE, &limit);
-    limit.rlim_cur = PHORL_MIN(bytes, limit.rlim_max);
-    setrlimit(RLIMIT_FSIZE, &limit);
-}
-
 START_TEST(running_out_of_room_harms_nothing)
 {
     scene s = set_scene(_i);
     phorl_status status = PHORL_FAILED;
     int failures = -1;
     shell("cp -R old run");
-    for (rlim_t bytes = 0; status != PHORL_OK; bytes += 35000, failures++) {
+    for (size_t bytes = 1; status != PHORL_OK; bytes += 35000, failures++) {
         assert_same_files("run", "old");
-        limit_files_to(bytes);
+        limit_file_size(bytes);
         status = save(s.new, "run", s.replace);
-        limit_files_to(RLIM_INFINITY);
+        limit_file_size(0);
         if (status != PHORL_OK)
             ASSERT_FAILS(status, PHORL_FAILED, "File too large");
     }
