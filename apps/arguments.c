@@ -2,6 +2,7 @@
 #include "cli.h"
 
 #include "base/text.h"
+#include "data/log.h"
 
 #include <getopt.h>
 #include <limits.h>
@@ -140,13 +141,27 @@ static phorl_status refuse_option(session *s, const char *given, bool lacks_valu
                         phorl_suggestion_hint(&suggestion));
 }
 
+bool starts_with_dataset(const session *s)
+{
+    return s->operands.count > 0 && strstr(s->command->usage, "[PLANT]") &&
+           phorl_is_dataset(s->operands.at[0]);
+}
+
+static bool has_operands(const session *s)
+{
+    return s->operands.count + starts_with_dataset(s) >= s->command->operands;
+}
+
 static phorl_status check_usage(session *s)
 {
     const command *c = s->command;
     bool lacks_output = takes(c, OUTPUT) && (!s->output || !*s->output);
-    if (s->operands.count < c->operands || (s->operands.count > c->operands && !c->many) ||
-        lacks_output)
-        return PHORL_REFUSE(&s->error, "usage: phorl %s %s", c->name, c->usage);
+    if (!has_operands(s) || (s->operands.count > c->operands && !c->many) || lacks_output)
+        return PHORL_REFUSE(
+            &s->error, "usage: phorl %s %s%s", c->name, c->usage,
+            s->operands.count == 1 && !has_operands(s) && strstr(c->usage, "[PLANT]")
+                ? "; only an HDF5 dataset needs no PLANT, and `phorl init LOG` starts one"
+                : "");
     return PHORL_OK;
 }
 
@@ -174,8 +189,7 @@ phorl_status parse_arguments(session *s, int argc, char **argv)
             continue;
         }
         option_id id = found == 'o' ? OUTPUT : found == 'h' ? HELP : (option_id)(found - FIRST_ID);
-        operands =
-            id == TEST && s->operands.count >= s->command->operands ? &s->tests : &s->operands;
+        operands = id == TEST && has_operands(s) ? &s->tests : &s->operands;
         PHORL_TRY(apply(s, id));
     }
     while (optind < argc)

@@ -68,6 +68,9 @@ struct session {
 phorl_status parse_arguments(session *s, int argc, char **argv);
 void print_options(const command *c);
 
+/* Whether the first operand is a dataset, which then stands in for the plant file too. */
+bool starts_with_dataset(const session *s);
+
 /* help.c */
 void print_overview(FILE *stream);
 void print_help(const command *c);

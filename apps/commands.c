@@ -12,8 +12,9 @@ static phorl_status load_plant(session *s, const char *path)
 
 static phorl_status read_logs(session *s)
 {
-    PHORL_TRY(phorl_log_read(s->plant, s->operands.at + 1, s->operands.count - 1, &s->options,
-                             &s->log, &s->error));
+    int first = !starts_with_dataset(s);
+    PHORL_TRY(phorl_log_read(s->plant, s->operands.at + first, s->operands.count - first,
+                             &s->options, &s->log, &s->error));
     return s->tests.count > 0 ? phorl_log_read(s->plant, s->tests.at, s->tests.count, &s->options,
                                                &s->test, &s->error)
                               : PHORL_OK;
@@ -189,13 +190,30 @@ static phorl_status run_collect(session *s)
     return write_log(s);
 }
 
+static void show_starter(const json_t *starter)
+{
+    fputs(json_string_value(json_object_get(starter, "plant")), stdout);
+}
+
+static phorl_status run_init(session *s)
+{
+    char *text = NULL;
+    PHORL_TRY(
+        phorl_plant_starter(s->operands.at[0], s->overrides.at, &s->options, &text, &s->error));
+    s->report = json_pack("{ss}", "plant", text);
+    phorl_text_free(text);
+    return present(s, s->report, show_starter);
+}
+
 const command commands[] = {
-    {"run", "PLANT LOG... -o RUN", "diagnose, fit a model, train a controller and judge it",
+    {"run", "[PLANT] LOG... -o RUN", "diagnose, fit a model, train a controller and judge it",
      "phorl run configs/coating.yaml datasets/coating.csv -o runs/coating", 2, true,
      TAKES_OUTPUT | TAKES_TEST | TAKES_ALGO | TAKES_RESUME, run_run},
-    {"diagnose", "PLANT LOG...", "say what the physics explains, and what the log can teach",
+    {"init", "LOG", "print a plant file to start from, with the log's columns",
+     "phorl init datasets/coating.csv > plant.yaml", 1, false, 0, run_init},
+    {"diagnose", "[PLANT] LOG...", "say what the physics explains, and what the log can teach",
      "phorl diagnose configs/coating.yaml datasets/coating.csv", 2, true, TAKES_TEST, run_diagnose},
-    {"fit", "PLANT LOG... -o RUN", "fit the hybrid ensemble",
+    {"fit", "[PLANT] LOG... -o RUN", "fit the hybrid ensemble",
      "phorl fit configs/coating.yaml datasets/coating.csv -o runs/coating", 2, true,
      TAKES_OUTPUT | TAKES_TEST | TAKES_RESUME, run_fit},
     {"predict", "RUN LOG...", "print the model's predictions as CSV, a row for each row of the log",
@@ -209,7 +227,7 @@ const command commands[] = {
      "judge the controller from the log alone, or run it on a benchmark process",
      "phorl evaluate runs/coating --process configs/processes/coating.yaml", 1, false,
      TAKES_PROCESS, run_evaluate},
-    {"import", "PLANT LOG... -o FILE.h5", "write a cleaned dataset in D4RL's layout",
+    {"import", "[PLANT] LOG... -o FILE.h5", "write a cleaned dataset in D4RL's layout",
      "phorl import configs/coating.yaml datasets/coating.csv -o coating.h5", 2, true,
      TAKES_OUTPUT | TAKES_SHAPED, run_import},
     {"collect", "PROCESS -o FILE", "log a benchmark process under its operator, as .csv or .h5",

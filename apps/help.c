@@ -28,7 +28,9 @@ void print_help(const command *c)
 {
     printf("phorl %s: %s\n\nusage: phorl %s %s\n\n", c->name, c->purpose, c->name, c->usage);
     print_options(c);
-    if (c->many)
+    if (strstr(c->usage, "[PLANT]"))
+        puts("\nAn HDF5 dataset needs no PLANT. For a CSV file, `phorl init` starts one.");
+    if (strstr(c->usage, "LOG"))
         print_settings("log", phorl_log_setting_table);
     if (c->takes & TAKES_TEST)
         print_settings("model", phorl_model_setting_table);

@@ -57,6 +57,15 @@ phorl_status phorl_csv_read_header(phorl_csv *csv, const char *line, phorl_error
 /* Seconds in the unit that a text such as "min", "[min]" or "Time (min)" gives, or 0. */
 double phorl_csv_unit_seconds(const char *text);
 
+static inline const char *phorl_csv_unit_name(double seconds)
+{
+    return seconds < 1       ? "ms"
+           : seconds == 1    ? "s"
+           : seconds == 60   ? "min"
+           : seconds == 3600 ? "h"
+                             : "d";
+}
+
 typedef enum phorl_csv_row {
     PHORL_ROW_SOUND,
     PHORL_ROW_EMPTY,  /* nothing but spaces and separators */

@@ -117,7 +117,7 @@ static phorl_status check_time_unit(const reader *from, phorl_error *error)
     double seconds = phorl_csv_unit_seconds(cell);
     if (seconds == 0 || seconds == 1 || csv->has_time_unit)
         return PHORL_OK;
-    const char *unit = seconds < 1 ? "ms" : seconds == 60 ? "min" : seconds == 3600 ? "h" : "d";
+    const char *unit = phorl_csv_unit_name(seconds);
     return PHORL_REFUSE(error, "%s:%zu: this line gives '%s' in %s; set log.time_unit to %s",
                         from->table->path, csv->line, csv->time_header, unit, unit);
 }

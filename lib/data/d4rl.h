@@ -13,6 +13,8 @@ typedef enum phorl_d4rl_array {
     PHORL_D4RL_TIMEOUTS,
     PHORL_D4RL_EPISODES, /* these two are phorl's own: they tell a gap from an episode's end */
     PHORL_D4RL_SAMPLES,
+    PHORL_D4RL_LABS, /* and these two hold any lab values */
+    PHORL_D4RL_NEXT_LABS,
     PHORL_D4RL_ARRAYS
 } phorl_d4rl_array;
 

@@ -8,6 +8,7 @@
 typedef struct writer {
     const phorl_log_schema *schema;
     const phorl_log *log;
+    const double *rewards;
     phorl_arena arena;
     phorl_store store;
     hid_t boolean;
@@ -42,8 +43,12 @@ static void gather(const writer *to, size_t first, size_t rows, double *block)
 static void fill_steps(const writer *to, const phorl_segment *segment, size_t step, void *block,
                        size_t row, size_t end)
 {
-    if (to->which <= PHORL_D4RL_NEXT) {
-        gather(to, segment->first + step + (to->which == PHORL_D4RL_NEXT), end - row,
+    bool is_next = to->which == PHORL_D4RL_NEXT || to->which == PHORL_D4RL_NEXT_LABS;
+    if (to->which == PHORL_D4RL_REWARDS && to->rewards) {
+        memcpy((double *)block + row, to->rewards + segment->first + step,
+               (end - row) * sizeof(double));
+    } else if (to->type == H5T_NATIVE_DOUBLE) {
+        gather(to, segment->first + step + is_next, end - row,
                (double *)block + row * (size_t)to->count);
     } else if (to->type == to->boolean) {
         bool flagged = segment->terminal == (to->which == PHORL_D4RL_TERMINALS);
@@ -96,14 +101,15 @@ static phorl_status write_variables(writer *to, phorl_error *error)
 static phorl_status write_array(writer *to, phorl_d4rl_array which, phorl_error *error)
 {
     const char *name = phorl_d4rl_names[which];
-    bool matrix = which <= PHORL_D4RL_NEXT && which != PHORL_D4RL_REWARDS;
+    bool real = which <= PHORL_D4RL_NEXT || which >= PHORL_D4RL_LABS;
+    bool matrix = real && which != PHORL_D4RL_REWARDS;
     to->which = which;
     to->count = phorl_d4rl_columns(to->schema, which, to->log->present, to->columns);
-    to->type = which <= PHORL_D4RL_NEXT       ? H5T_NATIVE_DOUBLE
+    to->type = real                           ? H5T_NATIVE_DOUBLE
                : which <= PHORL_D4RL_TIMEOUTS ? to->boolean
                                               : H5T_NATIVE_INT64;
     if (matrix && to->count == 0)
-        return which == PHORL_D4RL_ACTIONS
+        return which != PHORL_D4RL_OBSERVATIONS
                    ? PHORL_OK
                    : PHORL_REFUSE(error, "cannot write %s: nothing is measured", to->store.path);
     phorl_status status =
@@ -145,9 +151,10 @@ static phorl_status write_file(writer *to, const char *path, phorl_error *error)
 }
 
 phorl_status phorl_log_write_hdf5(const phorl_log_schema *schema, const phorl_log *log,
-                                  const char *path, int threads, phorl_error *error)
+                                  const double *rewards, const char *path, int threads,
+                                  phorl_error *error)
 {
-    writer to = {.schema = schema, .log = log, .threads = threads};
+    writer to = {.schema = schema, .log = log, .rewards = rewards, .threads = threads};
     phorl_status status = PHORL_OK;
     PHORL_QUIETLY(status = write_file(&to, path, error));
     phorl_arena_free(&to.arena);

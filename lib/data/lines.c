@@ -63,6 +63,20 @@ static void spoil_nuls(char *from, const char *to)
         *from++ = '\xff';
 }
 
+/* Other kinds of table, by their first bytes. */
+static phorl_status check_kind(const phorl_lines *lines, phorl_error *error)
+{
+    static const char *const kinds[][2] = {{"PK\x03\x04", "a spreadsheet or a zip archive"},
+                                           {"\xd0\xcf\x11\xe0", "a spreadsheet"},
+                                           {"\x1f\x8b\x08", "compressed with gzip"},
+                                           {"PAR1\x15", "stored as Parquet"},
+                                           {"ARROW1\xff", "stored as Arrow"}};
+    for (int i = 0; i < PHORL_COUNT(kinds); i++)
+        if (strncmp(lines->at, kinds[i][0], strlen(kinds[i][0])) == 0)
+            return PHORL_REFUSE(error, "%s is %s; save it as CSV", lines->path, kinds[i][1]);
+    return PHORL_OK;
+}
+
 static phorl_status refill(phorl_lines *lines, phorl_error *error)
 {
     size_t kept = (size_t)(lines->end - lines->at), room = CAPACITY - kept;
@@ -78,7 +92,7 @@ static phorl_status refill(phorl_lines *lines, phorl_error *error)
         return PHORL_REFUSE(error, "cannot read %s: %s", lines->path, strerror(errno));
     spoil_nuls(lines->at + kept, lines->end);
     *lines->end = '\0';
-    return PHORL_OK;
+    return lines->passed == 0 ? check_kind(lines, error) : PHORL_OK;
 }
 
 static bool opens_cell(const char *line, const char *quote)

@@ -94,6 +94,9 @@ static inline double *phorl_log_row(const phorl_log *log, size_t row)
 
 size_t phorl_log_transitions(const phorl_log *log);
 
+/* Whether the path is an HDF5 file, or the folder of a Minari dataset. */
+bool phorl_is_dataset(const char *path);
+
 /* Reads CSV and HDF5 files, told apart by content. Each file starts a new episode, unless they are
  * joined. */
 phorl_status phorl_log_read_files(const phorl_log_schema *schema, const char *const *paths,
@@ -106,9 +109,11 @@ phorl_status phorl_log_from_columns(const phorl_log_schema *schema, const double
                                     phorl_error *error);
 
 /* D4RL's flat layout, a row per transition. Observations are the states that are always measured,
- * then the inputs, then the set points. Rewards come from the reward column. */
+ * then the inputs, then the set points. Rewards come from rewards [rows] or, if that is NULL, from
+ * the reward column. */
 phorl_status phorl_log_write_hdf5(const phorl_log_schema *schema, const phorl_log *log,
-                                  const char *path, int threads, phorl_error *error);
+                                  const double *rewards, const char *path, int threads,
+                                  phorl_error *error);
 
 /* The episode, the time and each present column, such that reading the file gives the same log. */
 phorl_status phorl_log_write_csv(const phorl_log_schema *schema, const phorl_log *log,

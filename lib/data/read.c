@@ -1,7 +1,6 @@
 /* Logs from files and from memory. */
 #include "data/log.h"
 
-#include "data/store.h"
 #include "data/table.h"
 
 #include <math.h>
@@ -22,7 +21,7 @@ static phorl_status check_same_columns(const phorl_log *log, const phorl_table *
 static phorl_status append_file(phorl_log *log, phorl_table *table, const char *first_path,
                                 int threads, phorl_error *error)
 {
-    if (phorl_store_recognises(table->path))
+    if (phorl_is_dataset(table->path))
         PHORL_TRY(phorl_table_read_hdf5(table, error));
     else
         PHORL_TRY(phorl_table_read_csv(table, threads, error));
@@ -34,7 +33,7 @@ static phorl_status append_file(phorl_log *log, phorl_table *table, const char *
 
 static phorl_status join_file(phorl_table *whole, const char *path, int threads, phorl_error *error)
 {
-    if (phorl_store_recognises(path))
+    if (phorl_is_dataset(path))
         return PHORL_REFUSE(error, "%s has no times to be joined by; set log.files to separate",
                             path);
     phorl_table part;

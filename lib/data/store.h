@@ -27,14 +27,16 @@ typedef struct phorl_store {
     size_t promised; /* bytes that the arrays made so far may come to */
 } phorl_store;
 
-/* An array of one or two dimensions. */
+/* An array of numbers. All its dimensions after the first count as columns. */
 typedef struct phorl_array {
     const phorl_store *store;
     const char *name;
     hid_t id; /* 0 unless it is open */
     size_t rows, columns;
-    size_t block_rows; /* a good number to move at once */
-    size_t chunk_size; /* in bytes, if the array was created */
+    int rank;
+    size_t whole_bytes; /* the size of a value that is an integer or a flag; else 0 */
+    size_t block_rows;  /* a good number to move at once */
+    size_t chunk_size;  /* in bytes, if the array was created */
 } phorl_array;
 
 bool phorl_store_recognises(const char *path);
@@ -55,6 +57,14 @@ phorl_status phorl_store_fault(const phorl_store *store, const char *name, phorl
 /* Also true if the file is too damaged to tell, so that the attempt to read reports it. */
 bool phorl_store_has(const phorl_store *store, const char *name);
 bool phorl_store_has_attribute(hid_t object, const char *name);
+
+typedef struct phorl_members {
+    size_t count;
+    const char **names; /* in the order of strcmp; NULL for anything but a group */
+} phorl_members;
+
+phorl_status phorl_store_list(const phorl_store *store, const char *name, phorl_arena *arena,
+                              phorl_members *members, phorl_error *error);
 
 /* Writes or reads an attribute of one number. */
 bool phorl_store_number(const phorl_store *store, hid_t object, const char *name, hid_t type,

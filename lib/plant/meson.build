@@ -18,5 +18,6 @@ lib_sources += files(
   'rosenbrock.c',
   'settings.c',
   'simulator.c',
+  'starter.c',
   'substeps.c',
 )

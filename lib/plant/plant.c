@@ -146,6 +146,16 @@ phorl_status phorl_plant_parse(const char *text, const char *const *overrides, p
     return phorl_plant_read(text, "plant", overrides, plant, error);
 }
 
+static phorl_status load_black_box(const char *path, const char *const *overrides,
+                                   phorl_plant **plant, phorl_error *error)
+{
+    char *text = NULL;
+    PHORL_TRY(phorl_plant_starter(path, NULL, NULL, &text, error));
+    phorl_status status = phorl_plant_read(text, path, overrides, plant, error);
+    free(text);
+    return status;
+}
+
 phorl_status phorl_plant_load(const char *path, const char *const *overrides, phorl_plant **plant,
                               phorl_error *error)
 {
@@ -153,6 +163,8 @@ phorl_status phorl_plant_load(const char *path, const char *const *overrides, ph
     char *text = NULL;
     size_t size = 0;
     *plant = NULL;
+    if (phorl_is_dataset(path))
+        return load_black_box(path, overrides, plant, error);
     phorl_status status =
         phorl_file_read(path, PHORL_MAX_DOCUMENT_BYTES, &scratch, &text, &size, error);
     if (status == PHORL_OK && strlen(text) != size)

@@ -74,6 +74,21 @@ START_TEST(a_job_that_fails_ends_with_1_and_saves_nothing)
 }
 END_TEST
 
+START_TEST(a_dataset_needs_no_plant_file)
+{
+    write_inputs();
+    expect(0, "collect process.yaml -o a.h5 --rows 150");
+    ASSERT_NEAR(number_at(json_of("import a.h5 -o b.h5"), "transitions"), 148, 0);
+    json_at(json_of("diagnose a.h5 --test b.h5 a.h5"), "states.x");
+    expect(0, "run a.h5 -o run --set 'model={epochs: 2, hidden: 8}' --set policy.steps=3");
+    expect(0, "predict run log.csv");
+    expect_failure(2, "fit log.csv -o other", "phorl init LOG");
+    expect(0, "init log.csv > starter.yaml");
+    expect(0, "diagnose starter.yaml log.csv");
+    ASSERT_HOLDS(json_string_value(json_at(json_of("init log.csv"), "plant")), "states:");
+}
+END_TEST
+
 START_TEST(json_is_one_object_and_nothing_else)
 {
     write_inputs();
@@ -225,6 +240,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, every_command_has_help_with_an_example);
     tcase_add_test(tests, wrong_usage_or_input_ends_with_2);
     tcase_add_test(tests, a_job_that_fails_ends_with_1_and_saves_nothing);
+    tcase_add_test(tests, a_dataset_needs_no_plant_file);
     tcase_add_test(tests, json_is_one_object_and_nothing_else);
     tcase_add_test(tests, people_get_summaries);
     tcase_add_test(tests, logs_after_test_are_not_trained_on);

@@ -1,7 +1,6 @@
-/* Datasets in D4RL's flat layout. Foreign files are made with HDF5 itself, as h5py makes them. */
-#include "logs.h"
+/* Datasets in D4RL's flat layout. */
+#include "foreign.h"
 
-#include <hdf5.h>
 #include <string.h>
 
 enum { STEPS = 6, PRIVATE_FILTER = 300 };
@@ -10,45 +9,6 @@ static const double observations[STEPS] = {1, 2, 10, 11, 20, 25};
 static const double next[STEPS] = {2, 3, 11, 12, 21, 26};
 static const double actions[STEPS] = {0.5, 1.5, 2.5, 3.5, 4.5, 5.5};
 static const double terminals[STEPS] = {0, 1, 0, 1, 0, 0}, timeouts[STEPS] = {0, 0, 0, 1, 0, 0};
-
-static hid_t new_file(void)
-{
-    return H5Fcreate(scratch_path("set.h5"), H5F_ACC_TRUNC, H5P_DEFAULT, H5P_DEFAULT);
-}
-
-static const char *finish(hid_t file)
-{
-    ck_assert_int_ge(H5Fclose(file), 0);
-    return scratch_path("set.h5");
-}
-
-/* Takes over `creation`. With no values, nothing is stored. */
-static void put_with(hid_t file, const char *name, hid_t type, const hsize_t shape[2],
-                     hid_t creation, hid_t memory_type, const void *values)
-{
-    hid_t space = H5Screate_simple(shape[1] ? 2 : 1, shape, NULL);
-    hid_t set = H5Dcreate2(file, name, type, space, H5P_DEFAULT, creation, H5P_DEFAULT);
-    ck_assert_int_ge(set, 0);
-    if (values)
-        ck_assert_int_ge(H5Dwrite(set, memory_type, H5S_ALL, H5S_ALL, H5P_DEFAULT, values), 0);
-    H5Dclose(set);
-    H5Sclose(space);
-    H5Pclose(creation);
-}
-
-static hid_t gzip(int rank)
-{
-    hid_t creation = H5Pcreate(H5P_DATASET_CREATE);
-    H5Pset_chunk(creation, rank, (hsize_t[]){2, 1});
-    H5Pset_deflate(creation, 4);
-    return creation;
-}
-
-static void put(hid_t file, const char *name, hsize_t rows, hsize_t columns, const double *values)
-{
-    put_with(file, name, H5T_IEEE_F32LE, (hsize_t[]){rows, columns}, gzip(columns ? 2 : 1),
-             H5T_NATIVE_DOUBLE, values);
-}
 
 static void put_flags(hid_t file, const char *name, const double *values)
 {
@@ -117,7 +77,7 @@ END_TEST
 
 static const char *written(const phorl_log *log, const char *name, int threads)
 {
-    ASSERT_OK(phorl_log_write_hdf5(&tank, log, scratch_path(name), threads, &test_error));
+    ASSERT_OK(phorl_log_write_hdf5(&tank, log, NULL, scratch_path(name), threads, &test_error));
     return scratch_path(name);
 }
 
@@ -197,16 +157,34 @@ START_TEST(named_columns_go_by_name)
 }
 END_TEST
 
-START_TEST(other_layouts_are_named)
+START_TEST(what_is_missing_is_named)
 {
-    static const char *const cases[][2] = {{"episode_0", "is a Minari dataset"},
-                                           {"num_episodes", "is a d3rlpy dataset"},
-                                           {"episode_terminals", "is a d3rlpy dataset"},
-                                           {"obs", "has no 'observations'"},
-                                           {"observations", "has no 'actions'"}};
+    static const char *const cases[][2] = {{"obs", "has no 'observations' and no episodes"},
+                                           {"observations", "has no 'actions'"},
+                                           {"observations/x", "must be an array, but is a group"}};
     hid_t file = new_file();
     put(file, cases[_i][0], STEPS, 1, observations);
     ASSERT_REFUSED(try_path(finish(file)), cases[_i][1]);
+}
+END_TEST
+
+START_TEST(old_d3rlpy_marks_every_end)
+{
+    hid_t file = start_dataset();
+    put(file, "observations", STEPS, 1, observations);
+    put_flags(file, "episode_terminals", (double[]){0, 1, 0, 1, 1, 1});
+    ck_assert_str_eq(segments_of(read_path(finish(file))), "0+2 | 2+2 | 4+1 | 5+1");
+}
+END_TEST
+
+START_TEST(lab_values_are_stored_beside_the_observations)
+{
+    tank_columns[HIDDEN].need = PHORL_COLUMN_SPARSE;
+    const phorl_log *log = read_text("level,wall,valve,reward\n1,,1,0\n2,7,1,0\n3,,1,0\n4,8,1,0\n");
+    hid_t file = H5Fopen(written(log, "a.h5", 1), H5F_ACC_RDONLY, H5P_DEFAULT);
+    assert_stored(file, "observations", (double[]){1, 2, 3}, 3);
+    H5Fclose(file);
+    ck_assert_str_eq(column_of(read_path(scratch_path("a.h5")), HIDDEN), "nan 7 nan 8");
 }
 END_TEST
 
@@ -270,7 +248,7 @@ START_TEST(a_full_disk_leaves_nothing)
     for (size_t room = 1; room < 260000; room += 30011) {
         limit_file_size(room);
         phorl_status status =
-            phorl_log_write_hdf5(&tank, log, scratch_path("a.h5"), 0, &test_error);
+            phorl_log_write_hdf5(&tank, log, NULL, scratch_path("a.h5"), 0, &test_error);
         phorl_status csv_status = phorl_log_write_csv(&tank, log, scratch_path("a.csv"), NULL);
         limit_file_size(0);
         ASSERT_FAILS(status, PHORL_FAILED, "cannot write");
@@ -290,7 +268,9 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_log_of_many_chunks_reads_back_the_same);
     tcase_add_test(tests, the_layout_is_a_row_per_transition);
     tcase_add_test(tests, named_columns_go_by_name);
-    tcase_add_loop_test(tests, other_layouts_are_named, 0, 5);
+    tcase_add_loop_test(tests, what_is_missing_is_named, 0, 3);
+    tcase_add_test(tests, old_d3rlpy_marks_every_end);
+    tcase_add_test(tests, lab_values_are_stored_beside_the_observations);
     tcase_add_loop_test(tests, sizes_are_checked_before_reading, 0, 3);
     tcase_add_loop_test(tests, other_files_are_not_followed, 0, 3);
     tcase_add_test(tests, a_missing_filter_is_named);

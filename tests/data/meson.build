@@ -1,3 +1,3 @@
-foreach suite : ['archive', 'cells', 'csv', 'd4rl', 'forms', 'grid', 'hold', 'split']
-  suites += {'data-' + suite: files(suite + '.c', 'logs.c')}
+foreach suite : ['archive', 'cells', 'csv', 'd4rl', 'episodes', 'forms', 'grid', 'hold', 'split', 'starter']
+  suites += {'data-' + suite: files(suite + '.c', 'foreign.c', 'logs.c')}
 endforeach

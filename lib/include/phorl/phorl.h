@@ -52,12 +52,20 @@ PHORL_API void phorl_checkpoint_free(phorl_checkpoint *checkpoint);
 
 typedef struct phorl_plant phorl_plant;
 
-/* `overrides` is NULL, or texts such as "model.members=7" followed by NULL. */
+/* `overrides` is NULL, or texts such as "model.members=7" followed by NULL. The path of an HDF5
+ * dataset, in place of a plant file, gives its black box: every observation is a state, and the
+ * reward is logged. */
 PHORL_API phorl_status phorl_plant_load(const char *path, const char *const *overrides,
                                         phorl_plant **plant, phorl_error *error);
 PHORL_API phorl_status phorl_plant_parse(const char *text, const char *const *overrides,
                                          phorl_plant **plant, phorl_error *error);
 PHORL_API void phorl_plant_free(phorl_plant *plant);
+
+/* The text of a plant file to start from, with a log's columns as its states. `overrides` may give
+ * `sample_time` and the `log` settings. */
+PHORL_API phorl_status phorl_plant_starter(const char *log, const char *const *overrides,
+                                           const phorl_options *options, char **text,
+                                           phorl_error *error);
 
 typedef enum phorl_group {
     PHORL_STATES,
