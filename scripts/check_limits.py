@@ -66,6 +66,8 @@ def plant_cases() -> Iterator[tuple[str, str, str]]:
     yield "Terms of derivatives", PLANT + "equations:\n  d(x): x" + "*x" * 100_000, "524288 terms"
     lags = "equations:\n  a: x" + "+x" * 200_000 + "\nreward: a" + "+a[-1]" * 1000
     yield "Terms at each lag", PLANT + lags, "16777216 terms"
+    uses = "equations:\n  a: x" + "+x" * 200_000 + "\nlimits:\n" + many("  l@: a < @\n", 200)
+    yield "Terms at each use", PLANT + uses, "terms"
     yield "Tables", PLANT + "tables:\n" + many("  t@: [[0, 0], [1, 1]]\n", 257), "256 tables"
     yield "Rows of tables", PLANT + "tables:\n  t: [" + many("[@, 0],", 50_001) + "]", "50000 rows"
 
@@ -85,7 +87,7 @@ def cases() -> Iterator[Case]:
     yield "Lines above the header", PLANT, "title\n" * 10**6 + LOG, "no column"
     wide = "states: [" + many("x@,", 1022) + "]"
     yield "Bytes above the header", wide, (many("c@,", 16_000) + "\n") * 50, "no column"
-    yield "Tags", PLANT, "tag,time,value\n" + many("t@,0,1\n", 10**6 + 1), "tags"
+    yield "Tags", PLANT, "tag,time,value\n" + many("t@,0,1\n", 500_001), "tags"
     held = PLANT + "log: {max_gap: none}"
     yield "Values on a grid", held, LOG + "1e12,1,1\n", "past the limit"
     yield "Codes", PLANT + "log: {bad: [" + many("@,", 65) + "]}", LOG, "64"
@@ -110,8 +112,10 @@ def passes(what: str, plant: str, log: str | Maker, words: str) -> bool:
 
 
 def main() -> None:
+    """Arguments pick the cases whose names hold them."""
     print_header("Past the limit on", "CPU seconds", "MB, at most", "Result")
-    results = [passes(*case) for case in cases()]
+    picks = sys.argv[1:] or [""]
+    results = [passes(*case) for case in cases() if any(pick in case[0] for pick in picks)]
     sys.exit(not all(results))
 
 

@@ -2,7 +2,7 @@
 
 #include "data/names.h"
 
-enum { MOST_TAGS = 1000000 };
+enum { MOST_TAGS = 500000 };
 
 static phorl_status find_condition(phorl_tags *tags, phorl_error *error)
 {

@@ -8,6 +8,11 @@
 _Static_assert(sizeof(phorl_node) == sizeof(double) + (2 + PHORL_MAX_OPERANDS) * sizeof(int),
                "nodes are compared as bytes");
 
+static bool is_at(const phorl_graph *graph, phorl_expr expr, const phorl_node *node)
+{
+    return memcmp((const char *)&graph->nodes[expr], (const char *)node, sizeof *node) == 0;
+}
+
 static int *find_bucket(const phorl_graph *graph, const phorl_node *node)
 {
     size_t mask = 2 * (size_t)graph->capacity - 1;
@@ -15,8 +20,7 @@ static int *find_bucket(const phorl_graph *graph, const phorl_node *node)
         phorl_hash(1, node, offsetof(phorl_node, operand) + node->count * sizeof(phorl_expr));
     for (size_t at = (hash ^ hash >> 32) & mask;; at = (at + 1) & mask) {
         int *bucket = &graph->buckets[at];
-        if (*bucket == 0 ||
-            memcmp((const char *)&graph->nodes[*bucket - 1], (const char *)node, sizeof *node) == 0)
+        if (*bucket == 0 || is_at(graph, *bucket - 1, node))
             return bucket;
     }
 }
@@ -36,23 +40,28 @@ static bool grow(phorl_graph *graph)
         places[i] = graph->places[i];
     }
     *graph = (phorl_graph){graph->arena, false,   graph->count, capacity,
-                           nodes,        buckets, places,       graph->visits};
+                           nodes,        buckets, places,       .visits = graph->visits};
     for (int i = 0; i < graph->count; i++)
         *find_bucket(graph, &nodes[i]) = i + 1;
     return true;
 }
 
+/* What is built again, such as a lag that is used twice, meets its nodes in their first order. That
+ * spares a search which would miss the cache. */
 static phorl_expr intern(phorl_graph *graph, const phorl_node *node)
 {
     if (graph->failed || (graph->count == graph->capacity && !grow(graph))) {
         graph->failed = true;
         return PHORL_ZERO;
     }
+    if (graph->expected < graph->count && is_at(graph, graph->expected, node))
+        return graph->expected++;
     int *bucket = find_bucket(graph, node);
     if (*bucket == 0) {
         graph->nodes[graph->count] = *node;
         *bucket = ++graph->count;
     }
+    graph->expected = *bucket;
     return *bucket - 1;
 }
 

@@ -52,10 +52,11 @@ typedef struct phorl_graph {
     phorl_arena *arena;
     bool failed;
     int count, capacity;
-    phorl_node *nodes; /* [capacity]; moves as the graph grows */
-    int *buckets;      /* [2 * capacity] a node's position plus one */
-    int *places;       /* [capacity] a node's place in the latest walk */
-    int visits;        /* nodes in all walks so far */
+    phorl_node *nodes;   /* [capacity]; moves as the graph grows */
+    int *buckets;        /* [2 * capacity] a node's position plus one */
+    int *places;         /* [capacity] a node's place in the latest walk */
+    int visits;          /* nodes in all walks so far */
+    phorl_expr expected; /* the node after the one last built or found */
 } phorl_graph;
 
 phorl_status phorl_graph_init(phorl_graph *graph, phorl_arena *arena, phorl_error *error);
