@@ -1,5 +1,6 @@
 /* CSV logs, with their cells and times. An input is a plant file and then one or two logs, with
- * form feeds between them. With no plant file, the log is what `act` reads. */
+ * form feeds between them. A log with an empty plant file goes to `init`, and one with none to
+ * `act`. */
 #include "target.h"
 
 static phorl_run *acting;
@@ -73,6 +74,20 @@ static bool reads(const phorl_plant *plant, const char *text, size_t size)
     return true;
 }
 
+/* A starter's text comes from the log's, and must still be a plant file. */
+static bool starts_a_plant(const char *text, size_t size)
+{
+    char *starter = NULL;
+    phorl_plant *plant = NULL;
+    if (!succeeds(phorl_plant_starter(file_holding(0, text, size), NULL, &one_thread, &starter,
+                                      &fuzz_error)))
+        return false;
+    REQUIRE(phorl_plant_parse(starter, NULL, &plant, &fuzz_error) == PHORL_OK);
+    phorl_plant_free(plant);
+    phorl_text_free(starter);
+    return true;
+}
+
 bool accepts(char *input, size_t size)
 {
     char *log = memchr(input, '\f', size);
@@ -81,6 +96,8 @@ bool accepts(char *input, size_t size)
         return true;
     }
     *log++ = '\0';
+    if (!*input)
+        return starts_a_plant(log, input + size - log);
     const phorl_plant *plant = plant_for(input);
     return plant && reads(plant, log, input + size - log);
 }
