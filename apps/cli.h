@@ -90,6 +90,7 @@ void end_if_interrupted(void);
 /* act.c, predict.c */
 phorl_status run_act(session *s);
 phorl_status run_predict(session *s);
+phorl_status run_learned(session *s);
 
 /* show.c: reports, as JSON or for people. */
 phorl_status print_json(session *s, const json_t *report);

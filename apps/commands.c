@@ -219,6 +219,8 @@ const command commands[] = {
     {"predict", "RUN LOG...", "print the model's predictions as CSV, a row for each row of the log",
      "phorl predict runs/coating datasets/coating.csv --horizon 10", 2, true, TAKES_HORIZON,
      run_predict},
+    {"learned", "RUN [TERM]", "print a learned term as CSV, over the logged range of its arguments",
+     "phorl learned runs/cstr k", 1, true, 0, run_learned},
     {"train", "RUN", "train a controller on a fitted model",
      "phorl train runs/coating --algo morel", 1, false, TAKES_ALGO | TAKES_RESUME, run_train},
     {"act", "RUN", "answer CSV rows of measurements on standard input with rows of actions",

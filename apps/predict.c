@@ -1,3 +1,4 @@
+#include "show.h"
 #include "table.h"
 
 phorl_status run_predict(session *s)
@@ -28,4 +29,35 @@ phorl_status run_predict(session *s)
         }
     table_end_row(&t);
     return table_finish(&t, s, table_estimates(&t, s, &block));
+}
+
+static void print_columns(table *t, const json_t *columns)
+{
+    const char *name;
+    const json_t *column;
+    size_t rows = 0;
+    EACH_MEMBER (columns, name, column) {
+        table_heading(t, name, "");
+        rows = json_array_size(column);
+    }
+    table_end_row(t);
+    for (size_t row = 0; row < rows; row++) {
+        EACH_MEMBER (columns, name, column)
+            table_number(t, json_number_value(json_array_get(column, row)));
+        table_end_row(t);
+    }
+}
+
+phorl_status run_learned(session *s)
+{
+    char *columns = NULL;
+    if (s->operands.count > 2)
+        return PHORL_REFUSE(&s->error, "learned prints one term at a time");
+    PHORL_TRY(phorl_run_open(s->operands.at[0], s->overrides.at, NULL, &s->run, &s->error));
+    PHORL_TRY(phorl_run_tabulate(s->run, s->operands.at[1], &columns, &s->error));
+    s->report = json_loads(columns, 0, NULL);
+    phorl_text_free(columns);
+    table t = table_start(s->json);
+    print_columns(&t, s->report);
+    return table_finish(&t, s, s->report ? PHORL_OK : PHORL_OUT_OF_MEMORY(&s->error));
 }

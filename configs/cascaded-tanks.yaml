@@ -5,10 +5,10 @@ name: cascaded-tanks
 sample_time: 4 s
 
 states:
-  y: {unit: V}                                              # the lower level, as its sensor reads it
+  y: {unit: V, column: [y, yEst]}                              # the lower level, as its sensor reads it
   upper: {unit: V, measured: false, initial: y}
 actions:
-  u: {unit: V, range: [0, 10]}
+  u: {unit: V, range: [0, 10], column: [u, uEst]}
 
 parameters:
   k1: {value: 0.05, fit: [0.005, 0.3]}                      # out of the upper tank

@@ -70,8 +70,8 @@ phorl_replayer phorl_replayer_create(const phorl_case *hearing, const phorl_mode
         .replayed = phorl_track_create(width, depth, hearing->length, arena),
         .read = phorl_track_create(width, depth, hearing->length, arena),
         .seen = phorl_track_create(width, depth, hearing->length, arena),
-        .disturbances =
-            PHORL_NEW_GRID(arena, double, hearing->length, (model->targets * PHORL_TILE)),
+        .disturbances = PHORL_NEW_GRID(arena, double, hearing->length,
+                                       ((model->plant->states.count + 1) * PHORL_TILE)),
         .inside = PHORL_NEW_GRID(arena, bool, PHORL_TILE, model->plant->limit_count),
         .spare = PHORL_NEW(arena, double, phorl_offset(width, 0, 1)),
     };
@@ -79,7 +79,8 @@ phorl_replayer phorl_replayer_create(const phorl_case *hearing, const phorl_mode
 
 static double *disturbances_at(const phorl_replayer *r, int time)
 {
-    return r->disturbances + (size_t)time * (size_t)r->forecaster.model->targets * PHORL_TILE;
+    return r->disturbances +
+           (size_t)time * (size_t)(r->forecaster.model->plant->states.count + 1) * PHORL_TILE;
 }
 
 static void start_from_log(const phorl_replayer *r)
@@ -118,8 +119,8 @@ static void find_disturbances(phorl_replayer *r, int time)
     const phorl_model *model = r->forecaster.model;
     phorl_forecaster_propose(&r->forecaster, r->member, phorl_track_at(&r->replayed, time, 0));
     double *disturbance = disturbances_at(r, time);
-    for (int target = 0; target < model->targets; target++) {
-        int column = phorl_target_column(model->plant, target),
+    for (int i = 0; i < model->plant->states.count + model->plant->logged_reward; i++) {
+        int column = i < model->plant->states.count ? i : model->plant->reward,
             then = time + (column != model->plant->reward);
         const double *logged = phorl_track_at(&r->logged, then, column),
                      *expected = phorl_track_at(&r->replayed, then, column);
@@ -173,10 +174,14 @@ static void drive(phorl_replayer *r, const phorl_conduct *driver, phorl_actor *a
                      now + plant->actions.first * PHORL_TILE, plant->actions.count);
 }
 
-/* The sensors err as they did in the log. */
-static void recall_sensors(const phorl_replayer *r, int time)
+/* The step to `time` is disturbed, and the sensors err, as in the log. */
+static void recall(const phorl_replayer *r, int time)
 {
     const phorl_plant *plant = r->forecaster.model->plant;
+    const double *disturbances = disturbances_at(r, time - 1);
+    phorl_lanes_add(phorl_track_at(&r->replayed, time, 0), disturbances, plant->states.count);
+    phorl_lanes_add(phorl_track_at(&r->replayed, time - 1, plant->reward),
+                    disturbances + plant->states.count * PHORL_TILE, 1);
     for (int m = 0; m < phorl_measured_count(plant); m++) {
         const double *read = phorl_track_at(&r->read, time, plant->observed[m]),
                      *estimate = phorl_track_at(&r->logged, time, plant->observed[m]);
@@ -194,9 +199,9 @@ static void step(phorl_replayer *r, const phorl_conduct *driver, phorl_actor *ac
     if (driver->imitates)
         phorl_noise_draw(&r->noise);
     else
-        recall_sensors(r, time + 1);
-    phorl_forecaster_commit(&r->forecaster, r->member,
-                            driver->imitates ? r->noise.values : disturbances_at(r, time), now);
+        recall(r, time + 1);
+    phorl_forecaster_commit(&r->forecaster, r->member, driver->imitates ? r->noise.values : NULL,
+                            now);
     phorl_noise_sense(&r->noise, phorl_track_at(&r->replayed, time + 1, 0),
                       phorl_track_at(&r->seen, time + 1, 0));
 }

@@ -51,7 +51,7 @@ typedef struct phorl_replayer {
     phorl_binding task;
     phorl_track logged, replayed; /* the estimates */
     phorl_track read, seen;       /* the same two, as the sensors have them */
-    double *disturbances;         /* [length][targets][PHORL_TILE] */
+    double *disturbances;         /* [length][states, then the reward][PHORL_TILE] */
     double *spare;                /* a row */
     bool *inside; /* [PHORL_TILE][limits] whether a lane has kept a limit at any step so far */
     size_t tile;

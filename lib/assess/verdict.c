@@ -8,6 +8,9 @@
 /* The model may find a move this much weaker than the physics does, before that is suspect. */
 static const double WEAKEST_EFFECT = 0.5;
 
+/* Physics is visibly wrong if it runs free with this many times the model's error. */
+static const double FAULTY_PHYSICS = 1.15;
+
 /* A limit is kept if the steps outside are this few, or within three times its budget. */
 static const double FEW_VIOLATIONS = 0.01;
 
@@ -24,6 +27,7 @@ typedef struct judgement {
     phorl_gain fitted_q;
     bool too_short;         /* for that */
     double *effects;        /* [actions] */
+    const char *estimated;  /* an unmeasured state that the task reads, or NULL */
     json_t *doubts;         /* sentences */
     bool blind;             /* the log cannot be trusted on cause and effect, for better or worse */
     bool log_breaks_limits; /* so that earning less than it may be the price of keeping them */
@@ -45,6 +49,39 @@ static void weigh_causes(judgement *j)
                   "physics is wrong, or the "
                   "operator was countering something that the log does not record.",
                   name, 100 * j->effects[action]);
+    }
+}
+
+static double worst_shortfall_of_physics(const phorl_model *model)
+{
+    double worst = 0;
+    for (int m = 0; m < phorl_measured_count(model->plant); m++) {
+        const json_t *errors = json_object_get(
+            json_object_get(json_object_get(model->report, "held_out"),
+                            model->plant->quantities[model->plant->observed[m]].name),
+            "free_run");
+        const json_t *physics = json_object_get(errors, "physics");
+        worst = fmax(worst, (json_is_number(physics) ? json_number_value(physics) : INFINITY) /
+                                json_number_value(json_object_get(errors, "model")));
+    }
+    return worst;
+}
+
+/* No residual can mend the estimate of a state that is never measured. */
+static void weigh_estimates(judgement *j)
+{
+    for (int h = 0; h < j->plant->hidden_count; h++) {
+        int state = j->plant->hidden[h];
+        if (j->plant->schema.columns[state].need != PHORL_COLUMN_UNREAD ||
+            !phorl_formula_reads(&j->plant->task, state))
+            continue;
+        j->estimated = j->plant->quantities[state].name;
+        if (worst_shortfall_of_physics(j->inquiry->model) > FAULTY_PHYSICS)
+            DOUBT(j,
+                  "The reward or a limit rests on %s, which only the physics estimates, and the "
+                  "physics "
+                  "misses what is measured. Give its doubtful parameters a `fit` range.",
+                  j->estimated);
     }
     j->blind = json_array_size(j->doubts) > 0;
 }
@@ -163,6 +200,9 @@ static phorl_status pronounce(const judgement *j, json_t *report)
               "the model's error can explain%s.",
               j->plant->limit_count > 0 ? ", and keeps the limits" : "");
         DOUBT(j, "This assumes that the operator reacted only to what the log records.");
+        if (j->estimated)
+            DOUBT(j, "It also assumes that the physics is right about %s, which is not measured.",
+                  j->estimated);
     }
     json_object_update_new(report, json_pack("{ss sO}", "verdict",
                                              better  ? "better"
@@ -188,6 +228,7 @@ static phorl_status judge(judgement *j, phorl_inquiry *q, json_t *report)
     PHORL_TRY(phorl_hear_jury(q, &j->found));
     PHORL_TRY(phorl_fitted_q_gain(q, &j->fitted_q, &j->too_short));
     weigh_causes(j);
+    weigh_estimates(j);
     weigh_gains(j);
     weigh_checks(j);
     weigh_limits(j);

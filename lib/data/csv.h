@@ -45,8 +45,7 @@ typedef struct phorl_csv {
     long episodes;
 } phorl_csv;
 
-/* Only the schema's columns and settings are used. The schema must outlive `csv`, and its columns
- * must gain no names. */
+/* Only the schema's columns and settings are used. The schema must outlive `csv`. */
 phorl_status phorl_csv_start(phorl_csv *csv, const phorl_log_schema *schema, phorl_arena *arena,
                              phorl_error *error);
 

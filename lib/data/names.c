@@ -93,7 +93,6 @@ const phorl_sieve *phorl_sieve_create(const phorl_log_schema *schema, phorl_aren
         if (!phorl_column_is_read(column))
             continue;
         open_hole(sieve, phorl_column_header(column));
-        open_hole(sieve, column->name);
         for (const char *const *alias = column->aliases; alias && *alias; alias++)
             open_hole(sieve, *alias);
     }

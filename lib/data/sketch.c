@@ -72,6 +72,8 @@ static bool is_special(const phorl_csv *csv, int position)
  * never there, whether it is the long form by its names. */
 static phorl_status read_header(sketcher *s, bool for_long_form, phorl_error *error)
 {
+    static const phorl_column absent = {.name = "\n"};
+    s->schema.columns = &absent;
     s->schema.width = s->csv.may_be_long = for_long_form;
     phorl_status status = phorl_csv_read_header(&s->csv, s->glance.header_line, error);
     if (status != PHORL_OK)
@@ -285,8 +287,7 @@ static phorl_status read_columns(sketcher *s, const char *path, int threads, pho
 phorl_status phorl_sketch_csv(const char *path, int threads, phorl_arena *arena,
                               phorl_sketch *sketch, phorl_error *error)
 {
-    static const phorl_column absent = {.name = "\n"};
-    sketcher s = {sketch, arena, .schema = {1, &absent, .settings = sketch->settings}};
+    sketcher s = {sketch, arena, .schema = {.width = 1, .settings = sketch->settings}};
     s.schema.settings.keep = NULL;
     sketch->columns = PHORL_NEW(arena, phorl_sketched, PHORL_MOST_CELLS);
     PHORL_TRY(phorl_csv_start(&s.csv, &s.schema, arena, error));

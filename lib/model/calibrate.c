@@ -14,7 +14,7 @@
 enum { WINDOW = 64, LONG_WINDOW = 256, MOST_ROWS = 8192, MAX_SURPRISES = 1 << 16, MAX_ROUNDS = 6 };
 enum { STARTS = 8, START_ROWS = 2048, MOST_REVISED = 7 };
 
-typedef struct calibration {
+typedef struct phorl_calibration {
     phorl_problem problem;
     phorl_fitting *fitting;
     const phorl_plant *plant;
@@ -49,7 +49,7 @@ static phorl_status adopt(calibration *c)
         return status;
     /* A revised guess may be one for which the physics is not a number. */
     c->revises = false;
-    memset(c->fitting->model->start_spread, 0, (size_t)c->plant->hidden_count * sizeof(double));
+    memset(c->fitting->model->guesses, 0, (size_t)c->plant->hidden_count * sizeof(phorl_guess));
     return phorl_refresh(c->fitting);
 }
 
@@ -140,7 +140,11 @@ static phorl_status measure_guesses(const calibration *c)
         double least = !quantity->constant   ? 0
                        : quantity->has_range ? (quantity->high - quantity->low) / 4
                                              : 0.2 * fabs(level->mean);
-        fitting->model->start_spread[h] = fmax(phorl_tally_rms(&errors), least);
+        double spread = fmax(phorl_tally_rms(&errors), least),
+               margin = quantity->constant ? 3 * least : 0.3 * spread;
+        fitting->model->guesses[h] =
+            (phorl_guess){spread, fmax(level->low - margin, quantity->floor),
+                          fmin(level->high + margin, quantity->ceiling)};
     }
     return PHORL_OK;
 }
@@ -235,9 +239,10 @@ static phorl_status fit_members(calibration *c)
             c->trials.row_weights[row] = sqrt(-log(1 - phorl_random_uniform(&random)));
         PHORL_FOR_SPAN (i, terms)
             p->unknowns[i].anchor = (p->point[i] = best[i]) + 0.3 * phorl_random_normal(&random);
-        PHORL_TRY(phorl_problem_solve(p, &c->trials, terms, 6, NULL));
+        PHORL_TRY(phorl_problem_solve(p, &c->trials, terms, 4, NULL));
         phorl_problem_store(p, set);
     }
+    move_to(c, best);
     return PHORL_OK;
 }
 
@@ -249,19 +254,35 @@ phorl_status phorl_calibrate(phorl_fitting *fitting)
     PHORL_TRY(phorl_start_learned(fitting));
     phorl_problem p = phorl_problem_create(fitting);
     PHORL_CHECK_MEMORY(fitting->arena, fitting->error);
-    calibration c = {p,
-                     fitting,
-                     plant,
-                     {0, p.physical},
-                     {p.physical, p.count - p.physical},
-                     {0, p.count},
-                     .most_rows =
-                         PHORL_MIN(MOST_ROWS, MAX_SURPRISES / plant->gauge_count + 8 * WINDOW),
-                     .revises = plant->hidden_count > 0 && plant->hidden_count <= MOST_REVISED};
-    PHORL_TRY(report_stage(&c, 0));
-    PHORL_TRY(fit_to_surprises(&c));
+    calibration start = {p,
+                         fitting,
+                         plant,
+                         {0, p.physical},
+                         {p.physical, p.count - p.physical},
+                         {0, p.count},
+                         .most_rows =
+                             PHORL_MIN(MOST_ROWS, MAX_SURPRISES / plant->gauge_count + 8 * WINDOW),
+                         .revises = plant->hidden_count > 0 && plant->hidden_count <= MOST_REVISED};
+    calibration *c = fitting->calibration =
+        phorl_arena_copy(fitting->arena, &start, 1, sizeof start);
+    PHORL_CHECK_MEMORY(fitting->arena, fitting->error);
+    PHORL_TRY(report_stage(c, 0));
+    PHORL_TRY(fit_to_surprises(c));
     if (p.physical > 0 && !fitting->under_feedback && plant->model.epochs == PHORL_AUTO)
-        PHORL_TRY(try_free_runs(&c));
-    phorl_report_parameters(&c.problem);
-    return fit_members(&c);
+        PHORL_TRY(try_free_runs(c));
+    phorl_report_parameters(&c->problem);
+    return fit_members(c);
+}
+
+phorl_status phorl_recalibrate_observer(const phorl_fitting *fitting)
+{
+    calibration *c = fitting->calibration;
+    phorl_trials trials =
+        phorl_trials_create(&c->problem, false, WINDOW, c->most_rows, PHORL_FOLLOWS);
+    PHORL_FOR_SPAN (i, c->observer)
+        c->problem.point[i] = c->problem.unknowns[i].anchor;
+    PHORL_TRY(measure_guesses(c));
+    PHORL_TRY(improve(c, &trials, c->observer, 12, &(double){0}));
+    phorl_problem_store(&c->problem, 0);
+    return PHORL_OK;
 }

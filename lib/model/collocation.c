@@ -52,7 +52,13 @@ phorl_examiner phorl_examiner_create(const phorl_collocation *points, phorl_aren
         .track = phorl_track_create(plant->width, model->depth, 1, arena),
         .variants = variants,
         .next = PHORL_NEW(arena, double, phorl_offset(plant->width, 0, variants)),
+        .furthest = PHORL_NEW(arena, double, plant->states.count),
     };
+    for (int state = 0; state < plant->states.count && !arena->failed; state++) {
+        double low = 0, high = 0;
+        phorl_envelope_of(&plant->quantities[state], &points->profiles[state], &low, &high);
+        examiner.furthest[state] = plant->has_rates ? 10 * (high - low) : INFINITY;
+    }
     for (int d = 0; d < plant->laws.direction_count && !arena->failed; d++) {
         examiner.nudges[d] =
             PHORL_NUDGE * points->profiles[plant->laws.directions[d].variable].size;
@@ -87,6 +93,17 @@ void phorl_examiner_restore(const phorl_examiner *examiner, int variant, double 
         phorl_lanes_copy(nudged_lanes(examiner, variant, now), examiner->unnudged, 1);
 }
 
+void phorl_examiner_screen(const phorl_examiner *examiner, int member, double *now)
+{
+    const phorl_plant *plant = examiner->forecaster.model->plant;
+    const double *physics = phorl_viewpoint_of(&examiner->forecaster, member)->physics;
+    double *next = now + phorl_offset(plant->width, 0, 1);
+    for (int at = 0; at < plant->states.count * PHORL_TILE; at++)
+        if (fabs(physics[at] - now[at]) > examiner->furthest[at / PHORL_TILE])
+            PHORL_FOR_SPAN (state, plant->states)
+                next[state * PHORL_TILE + at % PHORL_TILE] = NAN;
+}
+
 const double *const *phorl_examine(phorl_examiner *examiner, int member)
 {
     const phorl_plant *plant = examiner->forecaster.model->plant;
@@ -94,6 +111,7 @@ const double *const *phorl_examine(phorl_examiner *examiner, int member)
     for (int variant = 0; variant < examiner->variants; variant++) {
         phorl_examiner_nudge(examiner, variant, now);
         phorl_forecaster_step(&examiner->forecaster, member, now);
+        phorl_examiner_screen(examiner, member, now);
         phorl_examiner_restore(examiner, variant, now);
         phorl_lanes_copy(examiner->next + phorl_offset(plant->width, 0, variant),
                          phorl_track_at(&examiner->track, 1, 0), plant->states.count);

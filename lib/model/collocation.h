@@ -35,7 +35,8 @@ typedef struct phorl_examiner {
     int variants;
     double nudges[PHORL_MAX_DIRECTIONS];
     double unnudged[PHORL_TILE];
-    double *next; /* [variants] rows */
+    double *next;     /* [variants] rows */
+    double *furthest; /* [states] a longer step than this is the integrator's blowing up */
 } phorl_examiner;
 
 /* The caller checks the arena for failure. */
@@ -44,6 +45,9 @@ phorl_examiner phorl_examiner_create(const phorl_collocation *points, phorl_aren
 /* Nudges the row `now` into a variant, and back again before the next one. */
 void phorl_examiner_nudge(phorl_examiner *examiner, int variant, double *now);
 void phorl_examiner_restore(const phorl_examiner *examiner, int variant, double *now);
+
+/* Follows a step from `now`. Where the physics blew up, the next states become NaN. */
+void phorl_examiner_screen(const phorl_examiner *examiner, int member, double *now);
 
 /* The residuals [parts] of one member's steps from the track. */
 const double *const *phorl_examine(phorl_examiner *examiner, int member);

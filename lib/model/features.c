@@ -50,17 +50,23 @@ static ptrdiff_t offset_of(int width, int column, int shift)
     return phorl_offset(width, column, PHORL_MIN(shift, 0));
 }
 
+phorl_feature_lanes phorl_feature_lanes_at(const phorl_feature *f, int width, const double *now,
+                                           const double *next)
+{
+    static const double nothing[PHORL_TILE] = {0};
+    return (phorl_feature_lanes){
+        (f->shift > 0 ? next : now) + offset_of(width, f->column, f->shift),
+        f->minus_column < 0 ? nothing : now + offset_of(width, f->minus_column, f->minus_shift)};
+}
+
 void phorl_features_read(const phorl_features *features, int width, const double *now,
                          const double *next, float *restrict tile)
 {
-    static const double nothing[PHORL_TILE] = {0};
     for (int i = 0; i < features->count; i++, tile += PHORL_TILE) {
         phorl_feature f = features->at[i];
-        const double *plus = (f.shift > 0 ? next : now) + offset_of(width, f.column, f.shift);
-        const double *minus =
-            f.minus_column < 0 ? nothing : now + offset_of(width, f.minus_column, f.minus_shift);
+        phorl_feature_lanes of = phorl_feature_lanes_at(&f, width, now, next);
         for (int lane = 0; lane < PHORL_TILE; lane++)
-            tile[lane] = (float)((plus[lane] - minus[lane] - f.centre) * f.gain);
+            tile[lane] = (float)((of.plus[lane] - of.minus[lane] - f.centre) * f.gain);
     }
 }
 

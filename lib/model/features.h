@@ -34,6 +34,14 @@ int phorl_features_depth(const phorl_features *features);
 /* Centres and scales a feature by its mean and spread; `fallback` is the spread of a constant. */
 void phorl_feature_standardise(phorl_feature *feature, double mean, double spread, double fallback);
 
+/* A feature is the first of these less the second, before it is scaled. */
+typedef struct phorl_feature_lanes {
+    const double *plus, *minus;
+} phorl_feature_lanes;
+
+phorl_feature_lanes phorl_feature_lanes_at(const phorl_feature *feature, int width,
+                                           const double *now, const double *next);
+
 /* Writes tile [count][PHORL_TILE]. A shift of +1 reads `next`, which is laid out as a row. */
 void phorl_features_read(const phorl_features *features, int width, const double *now,
                          const double *next, float *tile);

@@ -36,15 +36,26 @@ static phorl_status check_size(const phorl_fitting *fitting, int depth)
     return PHORL_OK;
 }
 
-phorl_status phorl_refresh(phorl_fitting *fitting)
+static phorl_status profile(phorl_fitting *fitting)
 {
-    const phorl_model *model = fitting->model;
-    PHORL_TRY(phorl_model_settle(fitting->model, fitting->log, fitting->options->threads,
-                                 fitting->error));
-    fitting->profiles = phorl_profile_log(model->plant, fitting->log, fitting->split.train,
+    fitting->profiles = phorl_profile_log(fitting->model->plant, fitting->log, fitting->split.train,
                                           fitting->split.train_count, fitting->arena);
     PHORL_CHECK_MEMORY(fitting->arena, fitting->error);
     return PHORL_OK;
+}
+
+phorl_status phorl_refresh(phorl_fitting *fitting)
+{
+    PHORL_TRY(phorl_model_settle(fitting->model, fitting->log, fitting->options->threads,
+                                 fitting->error));
+    return profile(fitting);
+}
+
+phorl_status phorl_estimate_again(phorl_fitting *fitting)
+{
+    PHORL_TRY(phorl_model_complete(fitting->model, fitting->log, fitting->options->threads,
+                                   fitting->error));
+    return fitting->model->plant->hidden_count > 0 ? profile(fitting) : PHORL_OK;
 }
 
 static void note_constants(const phorl_fitting *fitting)
@@ -116,13 +127,12 @@ static phorl_status report(const phorl_fitting *fitting)
     const phorl_split *split = &fitting->split;
     size_t train = phorl_count_places(fitting->log, split->train, split->train_count, model->depth);
     size_t held = phorl_count_places(fitting->log, split->held, split->held_count, model->depth);
-    json_object_update_new(model->report,
-                           json_pack("{sb si si sb s{sisi} s{sIsI}}", "multi_step",
-                                     fitting->multi_step, "members", model->members, "substeps",
-                                     model->substeps.count, "implicit", model->substeps.implicit,
-                                     "history", "states", model->history.states, "moves",
-                                     model->history.moves, "transitions", "train",
-                                     (json_int_t)train, "held_out", (json_int_t)held));
+    json_object_update_new(
+        model->report,
+        json_pack("{si si sb s{sisi} s{sIsI}}", "members", model->members, "substeps",
+                  model->substeps.count, "implicit", model->substeps.implicit, "history", "states",
+                  model->history.states, "moves", model->history.moves, "transitions", "train",
+                  (json_int_t)train, "held_out", (json_int_t)held));
     return phorl_score(model, fitting->log, split->held, split->held_count, fitting->options,
                        phorl_json_enter(model->report, "held_out"), fitting->error);
 }
@@ -182,19 +192,50 @@ static phorl_status fit_networks(const phorl_fitting *fitting)
 {
     PHORL_TRY(fitting->model->filter_map ? train_beside_filter(fitting)
                                          : phorl_train_residual(fitting, fitting->lessons));
-    if (fitting->model->plant->model.epochs == PHORL_AUTO)
+    bool searches = fitting->model->plant->model.epochs == PHORL_AUTO, unrolled = false;
+    if (searches)
         PHORL_TRY(phorl_prune_residual(fitting));
+    if (searches && !fitting->under_feedback && !fitting->doubts_moves)
+        PHORL_TRY(phorl_unroll_residual(fitting, &unrolled));
+    json_object_set_new(fitting->model->report, "multi_step",
+                        json_pack("{sb sb}", "physics", fitting->multi_step, "residual", unrolled));
     return phorl_measure_uncertainty(fitting);
 }
 
-phorl_status phorl_fit_finish(const phorl_fitting *fitting)
+/* Keeping a law far from the data is not worth predicting badly within it. */
+static phorl_status correct_if_harmless(const phorl_fitting *fitting)
+{
+    phorl_model *model = fitting->model;
+    double with[PHORL_MAX_VARIABLES], without[PHORL_MAX_VARIABLES];
+    PHORL_TRY(phorl_train_corrector(fitting));
+    if (!model->corrected)
+        return PHORL_OK;
+    phorl_runs runs = phorl_cut_runs(fitting->log, fitting->split.held, fitting->split.held_count,
+                                     model->depth, 64, 2048, fitting->arena);
+    phorl_forecast_request steps = {fitting->log, runs.at, runs.count, .horizon = 1};
+    PHORL_TRY(phorl_measure_errors(model, &steps, fitting->options, with, fitting->error));
+    model->corrected = false;
+    PHORL_TRY(phorl_measure_errors(model, &steps, fitting->options, without, fitting->error));
+    for (int m = 0; m < phorl_measured_count(model->plant); m++)
+        if (with[m] > 2 * without[m] + 0.05 * model->typical[m]) {
+            PHORL_NOTE(model->report,
+                       "training for the laws more than doubled the error of %s, so it was undone; "
+                       "give the states a `range` over which the physics holds",
+                       model->plant->quantities[model->plant->observed[m]].name);
+            return PHORL_OK;
+        }
+    model->corrected = true;
+    return PHORL_OK;
+}
+
+phorl_status phorl_fit_finish(phorl_fitting *fitting)
 {
     const phorl_model_settings *settings = &fitting->model->plant->model;
     if (settings->epochs == PHORL_AUTO &&
         (settings->history == PHORL_AUTO || settings->history == 0))
         PHORL_TRY(phorl_fit_sensors(fitting));
     PHORL_TRY(fit_networks(fitting));
-    PHORL_TRY(phorl_train_corrector(fitting));
+    PHORL_TRY(correct_if_harmless(fitting));
     PHORL_TRY(phorl_audit_laws(fitting));
     return report(fitting);
 }
@@ -228,9 +269,8 @@ static phorl_status refit(phorl_fitting *fitting, const phorl_model *original)
     if (check_size(fitting, plant->depth) != PHORL_OK) /* a tiny log may have just one good split */
         PHORL_TRY(phorl_log_split(fitting->log, plant->model.held_out, original->seed,
                                   fitting->arena, split, fitting->error));
-    fitting->profiles =
-        phorl_profile_log(plant, fitting->log, split->train, split->train_count, fitting->arena);
-    PHORL_CHECK_MEMORY(fitting->arena, fitting->error);
+    PHORL_TRY(profile(fitting));
+    PHORL_TRY(phorl_look_for_feedback(fitting));
     PHORL_TRY(original->filter_map ? refit_filtered_maps(fitting, original)
                                    : fit_linear_path(fitting));
     return fit_networks(fitting);

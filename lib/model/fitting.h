@@ -27,14 +27,15 @@ typedef struct phorl_fitting {
     bool under_feedback;   /* the logged moves answered the plant */
     bool multi_step;       /* the physics was fitted to free runs */
     phorl_lesson *lessons; /* [members] */
-    double *trusts;        /* [measured] under which the physics was fitted */
-    double *spreads;       /* [targets] of a filtered model's surprises */
+    struct phorl_calibration *calibration; /* NULL if there is nothing to fit in the physics */
+    double *trusts;                        /* [measured] under which the physics was fitted */
+    double *spreads;                       /* [targets] of a filtered model's surprises */
 } phorl_fitting;
 
 /* fit.c. The beginning is all that comes before a network: the split, the physics, the history, the
  * linear path and the check of the laws. It completes the log, as phorl_model_complete does. */
 phorl_status phorl_fit_begin(phorl_fitting *fitting);
-phorl_status phorl_fit_finish(const phorl_fitting *fitting);
+phorl_status phorl_fit_finish(phorl_fitting *fitting);
 
 /* spikes.c */
 phorl_status phorl_mend_spikes(const phorl_fitting *fitting);
@@ -45,11 +46,21 @@ phorl_status phorl_look_for_feedback(phorl_fitting *fitting);
 /* calibrate.c: fits the parameters, learned terms and observer, and chooses the sub-steps. */
 phorl_status phorl_calibrate(phorl_fitting *fitting);
 
+/* Fits the gains and `trusts` afresh, for an observer that has got a linear map since. */
+phorl_status phorl_recalibrate_observer(const phorl_fitting *fitting);
+
 /* After the model's physics has changed: sub-steps, estimates, the check for NaN, profiles. */
 phorl_status phorl_refresh(phorl_fitting *fitting);
 
+/* After its observer has changed: estimates and profiles. */
+phorl_status phorl_estimate_again(phorl_fitting *fitting);
+
 /* learned.c: scales each learned term to its arguments and its effect, and draws its weights. */
 phorl_status phorl_start_learned(phorl_fitting *fitting);
+
+/* Each learned term's arguments, one after another. The caller checks the arena for failure. */
+phorl_tally *phorl_tally_arguments(const phorl_model *model, const phorl_log *log,
+                                   phorl_places places, phorl_arena *arena);
 
 /* Under a filter, the next reading is not what a step from the estimates is asked to predict. */
 typedef enum phorl_targets {
@@ -85,7 +96,7 @@ void phorl_choose_regressors(const phorl_model *model, const phorl_gram *gram, i
 
 /* sensors.c: makes the model a filtered one, with its members' linear maps, if that suits the log.
  */
-phorl_status phorl_fit_sensors(const phorl_fitting *fitting);
+phorl_status phorl_fit_sensors(phorl_fitting *fitting);
 phorl_status phorl_fit_filtered_maps(const phorl_fitting *fitting);
 
 /* What the linear map leaves has this root mean square, which the variance bounds suit. */
@@ -96,6 +107,9 @@ phorl_status phorl_train_residual(const phorl_fitting *fitting, const phorl_less
 
 /* prune.c */
 phorl_status phorl_prune_residual(const phorl_fitting *fitting);
+
+/* unroll.c: sets `changed` if any member gains from it. */
+phorl_status phorl_unroll_residual(const phorl_fitting *fitting, bool *changed);
 
 /* law_checks.c: names the laws that the log contradicts, and stops enforcing them. Then, once all
  * is fitted, measures each law on fresh points. */

@@ -248,10 +248,10 @@ static void seed_from_step(phorl_forecaster *forecaster, int member, const doubl
 }
 
 static void pull(phorl_forecaster *forecaster, const phorl_net *net, const float *weights,
-                 const float *memory, const float *seed, phorl_viewpoint *view)
+                 const float *memory, const float *seed, phorl_viewpoint *view, float *gradient)
 {
-    phorl_net_backward_f32(net, weights, view->features, memory, seed, forecaster->scratch, NULL,
-                           forecaster->pulled);
+    phorl_net_backward_f32(net, weights, view->features, memory, seed, forecaster->scratch,
+                           gradient, forecaster->pulled);
     float *restrict sum = view->features_adjoint;
     for (int i = 0; i < net->inputs * PHORL_TILE; i++)
         sum[i] += forecaster->pulled[i];
@@ -273,7 +273,7 @@ static void correct_adjoint(phorl_forecaster *forecaster, int member)
         }
     }
     pull(forecaster, &model->corrector, phorl_member_corrector(model, member),
-         opinion->corrector_memory, forecaster->correction_seed, view);
+         opinion->corrector_memory, forecaster->correction_seed, view, NULL);
 }
 
 static void opine_adjoint(phorl_forecaster *forecaster, int member)
@@ -292,10 +292,12 @@ static void opine_adjoint(phorl_forecaster *forecaster, int member)
             gate_adjoint[lane] += direct[lane] * (opinion->output[at + lane] - offset);
         }
     }
+    float *gradient = forecaster->gradient;
     pull(forecaster, &model->net, phorl_member_net(model, member), opinion->memory,
-         forecaster->seed, view);
+         forecaster->seed, view, gradient);
     pull(forecaster, &model->linear, phorl_member_linear(model, member), opinion->memory,
-         forecaster->direct, view);
+         forecaster->direct, view,
+         gradient ? gradient + (phorl_member_linear(model, 0) - model->weights) : NULL);
     if (model->corrected)
         correct_adjoint(forecaster, member);
 }

@@ -31,6 +31,8 @@ typedef struct phorl_forecaster {
     double *disagreement;
     double *residual_adjoint;                                  /* [targets] */
     float *direct, *correction_seed, *seed, *pulled, *scratch; /* temporaries */
+    float
+        *gradient; /* NULL, or [member_size], to which adjoints add that of the member's weights */
 } phorl_forecaster;
 
 /* In place of a member: the fitted physics with no residual. */

@@ -13,29 +13,42 @@ typedef struct probe {
     double *base; /* [states][PHORL_TILE] */
 } probe;
 
-static phorl_status scale_arguments(probe *p, phorl_places places)
+phorl_tally *phorl_tally_arguments(const phorl_model *model, const phorl_log *log,
+                                   phorl_places places, phorl_arena *arena)
 {
-    const phorl_fitting *fitting = p->fitting;
-    const phorl_plant *plant = fitting->model->plant;
+    const phorl_plant *plant = model->plant;
     int count = plant->learned_arguments.output_count;
-    phorl_binding arguments = phorl_binding_create(&plant->learned_arguments, fitting->arena);
-    phorl_tally *tallies = PHORL_NEW(fitting->arena, phorl_tally, count);
-    PHORL_CHECK_MEMORY(fitting->arena, fitting->error);
-    for (size_t tile = 0; tile < phorl_tile_count(places.count); tile++) {
-        int lanes = phorl_load_tile(&p->track, fitting->log, places, tile, 1);
-        const double *const *values =
-            phorl_evaluate(&p->stepper.evaluator, &arguments, phorl_track_at(&p->track, 0, 0),
-                           phorl_track_at(&p->track, 1, 0));
+    phorl_evaluator evaluator = phorl_evaluator_create(plant, arena);
+    phorl_track track = phorl_track_create(plant->width, plant->depth, 1, arena);
+    phorl_binding arguments = phorl_binding_create(&plant->learned_arguments, arena);
+    phorl_tally *tallies = PHORL_NEW(arena, phorl_tally, count);
+    for (size_t tile = 0; tile < phorl_tile_count(places.count) && !arena->failed; tile++) {
+        int lanes = phorl_load_tile(&track, log, places, tile, 1);
+        phorl_evaluator_use(&evaluator, model->coefficients);
+        const double *const *values = phorl_evaluate(
+            &evaluator, &arguments, phorl_track_at(&track, 0, 0), phorl_track_at(&track, 1, 0));
         for (int k = 0; k < count; k++)
             for (int lane = 0; lane < lanes; lane++)
                 if (isfinite(values[k][lane]))
                     phorl_tally_add(&tallies[k], values[k][lane]);
     }
+    return tallies;
+}
+
+static phorl_status scale_arguments(const phorl_fitting *fitting, phorl_places places)
+{
+    const phorl_plant *plant = fitting->model->plant;
+    const phorl_tally *tallies =
+        phorl_tally_arguments(fitting->model, fitting->log, places, fitting->arena);
+    PHORL_CHECK_MEMORY(fitting->arena, fitting->error);
     for (const phorl_learned *term = plant->learned; term < plant->learned + plant->learned_count;
          term++) {
         double *centres = fitting->model->coefficients + term->first_coefficient;
         for (int k = 0; k < term->net.inputs; k++, tallies++) {
-            double width = 2 * phorl_tally_sd(tallies);
+            /* Wide enough that the units do not level off inside the log. */
+            double reach = fmax(tallies->high - tallies->mean, tallies->mean - tallies->low);
+            double width =
+                phorl_clamp(1.5 * reach, 2 * phorl_tally_sd(tallies), 6 * phorl_tally_sd(tallies));
             centres[k] = tallies->mean;
             centres[term->net.inputs + k] = width > 0 ? width : fmax(fabs(tallies->mean), 1);
         }
@@ -100,8 +113,7 @@ phorl_status phorl_start_learned(phorl_fitting *fitting)
     phorl_places few =
         phorl_list_places(fitting->log, split->train, split->train_count, 0, PHORL_TILE, arena);
     PHORL_CHECK_MEMORY(arena, fitting->error);
-    phorl_evaluator_use(&p.stepper.evaluator, model->coefficients);
-    PHORL_TRY(scale_arguments(&p, many));
+    PHORL_TRY(scale_arguments(fitting, many));
     phorl_load_tile(&p.track, fitting->log, few, 0, 0);
     for (int index = 0; index < plant->learned_count; index++)
         start_term(&p, index);

@@ -27,5 +27,7 @@ lib_sources += files(
   'sensors.c',
   'spikes.c',
   'survey.c',
+  'tabulate.c',
   'uncertainty.c',
+  'unroll.c',
 )

@@ -24,7 +24,7 @@ phorl_status phorl_model_create(const phorl_plant *plant, phorl_model **model, p
         .coefficient_sets = plant->learned_count > 0 ? plant->model.members + 1 : 1,
         .sensing = PHORL_NEW(&arena, phorl_sensing, plant->gauge_count + 1),
         .observer_gain = PHORL_NEW_GRID(&arena, double, plant->hidden_count, plant->gauge_count),
-        .start_spread = PHORL_NEW(&arena, double, plant->hidden_count),
+        .guesses = PHORL_NEW(&arena, phorl_guess, plant->hidden_count),
         .enforcement = PHORL_NEW(&arena, int, plant->laws.count),
         .report = json_pack("{s[]}", "notes"),
     };
@@ -104,9 +104,11 @@ static void add_to_states(const phorl_model *model, const double *values, int hi
     const phorl_plant *plant = model->plant;
     for (int m = 0; m < phorl_measured_count(plant); m++, values += PHORL_TILE) {
         phorl_lanes_add(next + plant->observed[m] * PHORL_TILE, values, 1);
+        /* Gains apply to the trusted part of a surprise, which is less than the process noise. */
+        double trusted = model->sensing[m].trust / phorl_process_share(&model->sensing[m]);
         for (int h = 0; h < hidden; h++)
             phorl_lanes_add_scaled(next + plant->hidden[h] * PHORL_TILE, values,
-                                   model->observer_gain[h * plant->gauge_count + m]);
+                                   trusted * model->observer_gain[h * plant->gauge_count + m]);
     }
 }
 
@@ -197,7 +199,7 @@ static void archive_observer(phorl_model *model, phorl_archive *archive)
     for (const phorl_sensing *s = model->sensing; s < model->sensing + plant->gauge_count; s++)
         if (!(s->trust > 0 && s->trust <= 1 && s->spread >= 0 && fabs(phorl_sensing_pole(s)) < 1))
             phorl_archive_reject(archive, "observer/sensing");
-    archive_doubles(archive, "observer/start_spread", plant->hidden_count, model->start_spread);
+    archive_doubles(archive, "observer/guesses", 3 * plant->hidden_count, (double *)model->guesses);
     phorl_archive_integer(archive, "observer/filtered", 0, 1, &filtered);
     if (filtered && !model->filter_map)
         model->filter_map = PHORL_NEW(&model->arena, float, model->linear.weight_count);

@@ -46,6 +46,12 @@ static inline double phorl_process_share(const phorl_sensing *sensing)
     return fmax(sqrt(fmax(share, 0)), sensing->trust / 2);
 }
 
+/* What the observer knows of an unmeasured state's first guess. */
+typedef struct phorl_guess {
+    double spread;    /* 0 if the guess is not revised */
+    double low, high; /* no revision leads beyond these, where the physics may run away */
+} phorl_guess;
+
 typedef struct phorl_model {
     phorl_arena arena; /* owns the model itself too */
     const phorl_plant *plant;
@@ -58,7 +64,7 @@ typedef struct phorl_model {
 
     phorl_sensing *sensing; /* [gauges + 1]; the last stands for the reward */
     double *observer_gain;  /* [hidden states][gauges] */
-    double *start_spread;   /* [hidden states] of the first guess; 0 if that is not revised */
+    phorl_guess *guesses;   /* [hidden states] */
     float *filter_map;      /* the observer's linear map; NULL unless the model is filtered */
 
     phorl_history history;
@@ -195,6 +201,11 @@ void phorl_model_destroy(phorl_model *model);
 phorl_status phorl_model_refit(const phorl_model *original, const phorl_log *log,
                                const phorl_options *options, phorl_model **model,
                                phorl_error *error);
+
+/* tabulate.c: adds columns to `table`: a grid of a learned term's arguments over their range in the
+ * completed log, the term, and the members' spread. */
+phorl_status phorl_tabulate(const phorl_model *model, const phorl_log *log, int term, json_t *table,
+                            phorl_arena *arena, phorl_error *error);
 
 /* complete.c: fills in a log's estimates, each from the rows up to its own. */
 phorl_status phorl_model_complete(const phorl_model *model, phorl_log *log, int threads,

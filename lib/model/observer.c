@@ -24,7 +24,7 @@ static int count_copies(const phorl_model *model)
 {
     int copies = 1;
     for (int h = 0; h < model->plant->hidden_count; h++)
-        copies += model->start_spread[h] > 0;
+        copies += model->guesses[h].spread > 0;
     return PHORL_MIN(copies, PHORL_TILE);
 }
 
@@ -39,9 +39,7 @@ phorl_observer phorl_observer_create(const phorl_model *model, phorl_arena *aren
         .copies = count_copies(model),
         .sensing = model->sensing,
         .gain = model->observer_gain,
-        .features = PHORL_NEW_GRID(arena, float, model->features.count, PHORL_TILE),
-        .mapped = PHORL_NEW_GRID(arena, float, model->targets, PHORL_TILE),
-        .scratch = PHORL_NEW(arena, float, model->linear.memory_count),
+        .mapped = PHORL_NEW_GRID(arena, double, model->targets, PHORL_TILE),
         .surprises = PHORL_NEW_GRID(arena, double, plant->gauge_count, PHORL_TILE),
         .unrest = PHORL_NEW_GRID(arena, double, plant->gauge_count, PHORL_TILE),
         .fed = PHORL_NEW_GRID(arena, double, plant->gauge_count, PHORL_TILE),
@@ -82,7 +80,7 @@ static void begin(phorl_observer *o, int count, const bool *fresh)
     for (int lane = 0; lane < count * o->copies; lane++)
         for (int h = 0, copy = 0; h < plant->hidden_count; h++) {
             int column = plant->hidden[h];
-            double spread = o->model->start_spread[h];
+            double spread = o->model->guesses[h].spread;
             if (fresh[lane / o->copies])
                 set_history(&o->track, column, lane, guessed[column * PHORL_TILE + lane]);
             if (spread > 0 && ++copy == lane % o->copies)
@@ -93,17 +91,33 @@ static void begin(phorl_observer *o, int count, const bool *fresh)
 
 /* ---- A step ---- */
 
+/* In float64, since fits and copies take small differences of it. The map is mostly zeros. */
+static void apply_map(const phorl_observer *o, int m, const double *now, const double *next)
+{
+    const phorl_model *model = o->model;
+    const float *map = model->filter_map;
+    double *sum = o->mapped + m * PHORL_TILE;
+    int lanes = o->stepper.evaluator.lanes, count = model->features.count;
+    phorl_lanes_fill(sum, map[phorl_map_index(&model->linear, m, count)], 1);
+    for (int i = 0; i < count; i++) {
+        const phorl_feature *f = &model->features.at[i];
+        double weight = f->gain * map[phorl_map_index(&model->linear, m, i)];
+        phorl_feature_lanes of = phorl_feature_lanes_at(f, o->track.width, now, next);
+        for (int lane = 0; lane < lanes && weight != 0; lane++)
+            sum[lane] += weight * (of.plus[lane] - of.minus[lane] - f->centre);
+    }
+}
+
 void phorl_observer_predict(phorl_observer *o)
 {
     const phorl_model *model = o->model;
     const double *now = phorl_track_at(&o->track, 0, 0);
     double *next = phorl_track_at(&o->track, 1, 0);
+    int mapped = model->filter_map ? phorl_measured_count(model->plant) : 0;
     phorl_physics_step(&o->stepper, now, next);
-    if (!model->filter_map)
-        return;
-    phorl_features_read(&model->features, o->track.width, now, next, o->features);
-    phorl_net_infer_f32(&model->linear, model->filter_map, o->features, o->scratch, o->mapped);
-    for (int m = 0; m < phorl_measured_count(model->plant); m++) {
+    for (int m = 0; m < mapped; m++)
+        apply_map(o, m, now, next);
+    for (int m = 0; m < mapped; m++) {
         double *lanes = next + model->plant->observed[m] * PHORL_TILE;
         for (int lane = 0; lane < o->stepper.evaluator.lanes; lane++)
             lanes[lane] += model->centre[m] + model->scale[m] * o->mapped[m * PHORL_TILE + lane];
@@ -149,11 +163,25 @@ typedef struct revision {
     double step, shrink;
 } revision;
 
-static void revise(const revision *r, double *lanes)
+static double direction(const revision *r, const double *lanes)
 {
     double along = 0;
     for (int copy = 1; copy < r->copies; copy++)
         along += (lanes[copy] - lanes[0]) * r->slopes[copy];
+    return along;
+}
+
+static void restrain(revision *r, const phorl_guess *guess, const double *lanes)
+{
+    double change = direction(r, lanes) * r->step;
+    double room = fmax(change > 0 ? guess->high - lanes[0] : lanes[0] - guess->low, 0);
+    if (fabs(change) > room)
+        r->step *= room / fabs(change);
+}
+
+static void revise(const revision *r, double *lanes)
+{
+    double along = direction(r, lanes);
     for (int copy = 0; copy < r->copies; copy++)
         lanes[copy] += along * (r->step - r->shrink * r->slopes[copy]);
 }
@@ -177,6 +205,8 @@ static double revise_beginning(phorl_observer *o, int gauge, int first)
     o->volume += log(reach);
     r.step = phorl_clamp(surprise / spread, -WILD * reach, WILD * reach) / (NUDGE * variance);
     r.shrink = 1 / (variance + reach);
+    for (int h = 0; h < plant->hidden_count; h++)
+        restrain(&r, &o->model->guesses[h], phorl_track_at(&o->track, 1, plant->hidden[h]) + first);
     for (int time = 1 - o->track.depth; time <= 1; time++)
         PHORL_FOR_SPAN (state, plant->states)
             revise(&r, phorl_track_at(&o->track, time, state) + first);

@@ -33,8 +33,8 @@ typedef struct phorl_observer {
     phorl_observing observing;
     const phorl_sensing *sensing; /* these two are the model's, unless a fit is trying others */
     const double *gain;
-    double volume; /* sums the logarithms of the factors by which surprises were made smaller */
-    float *features, *mapped, *scratch;
+    double volume;  /* sums the logarithms of the factors by which surprises were made smaller */
+    double *mapped; /* [measured][PHORL_TILE] */
     /* The rest are [gauges][PHORL_TILE]. */
     double *surprises; /* NaN without a reading */
     double *unrest;    /* the variance of the last surprise, over that of a settled estimate's */

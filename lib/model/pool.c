@@ -114,6 +114,7 @@ static void freeze(const search *s, const phorl_pool_tile *tile, int variant)
     int values = model->features.count * PHORL_TILE;
     phorl_examiner_nudge(examiner, variant, now);
     phorl_forecaster_propose(&examiner->forecaster, s->member, now);
+    phorl_examiner_screen(examiner, s->member, now);
     phorl_examiner_restore(examiner, variant, now);
     phorl_lanes_copy(tile->next + phorl_offset(model->plant->width, 0, variant),
                      phorl_track_at(&tile->track, 1, 0), model->plant->states.count);

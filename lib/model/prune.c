@@ -43,7 +43,7 @@ static void cut_target(const phorl_model *model, int target, cut what)
 /* The deepest cut, up to `most`, that costs the target little at one step. */
 static cut affordable(const pruner *p, int target, cut most)
 {
-    while (most > NOTHING &&
+    while (most > NOTHING && p->fitting->under_feedback &&
            !(p->one_step[(int)most * p->measured + target] < LITTLE_GAIN * p->one_step[target]))
         most--;
     return most;
@@ -73,7 +73,8 @@ static phorl_status measure(const pruner *p, double *scores, double *total)
     for (int target = 0; target < p->measured; target++) {
         double floor = 1e-3 * p->model->typical[target];
         scores[target] = log(fmin(p->free_run[target], 1e300) + floor) +
-                         log(p->one_step[(int)p->cuts[target] * p->measured + target] + floor);
+                         (p->fitting->under_feedback ? 1 : 0.25) *
+                             log(p->one_step[(int)p->cuts[target] * p->measured + target] + floor);
         *total += scores[target];
     }
     return PHORL_OK;

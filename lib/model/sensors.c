@@ -206,7 +206,7 @@ static phorl_status measure_slopes(pass *p)
 
 static void set_trust(phorl_sensing *sensing, double pole)
 {
-    sensing->trust = fmax(1 - pole / sensing->slope, LEAST_TRUST);
+    sensing->trust = fmax(1 - fmin(pole, poles[POLES - 1]) / sensing->slope, LEAST_TRUST);
     if (sensing->slope < LEAST_SLOPE || sensing->trust > AS_GOOD_AS_FULL_TRUST)
         *sensing = (phorl_sensing){1, 0, sensing->spread};
 }
@@ -307,17 +307,26 @@ static phorl_status reshape(const phorl_fitting *fitting)
     return phorl_standardise(fitting, model);
 }
 
-/* Unmeasured states are first estimated with the trust that their gains were fitted under. */
-static phorl_status start_filter(const phorl_fitting *fitting)
+/* Where the physics is biased, its gains were fitted to make up for that through the unmeasured
+ * states. The map does it better, so a `blind` start leaves those states to their equations. */
+static phorl_status start_filter(phorl_fitting *fitting, bool blind)
 {
     phorl_model *model = fitting->model;
     const phorl_plant *plant = model->plant;
-    model->sensing = phorl_arena_copy(&model->arena, model->sensing, (size_t)plant->gauge_count,
-                                      sizeof *model->sensing);
-    PHORL_CHECK_MEMORY(&model->arena, fitting->error);
-    for (int m = 0; m < phorl_measured_count(plant) && plant->hidden_count > 0; m++)
-        model->sensing[m].trust = fitting->trusts[m];
-    PHORL_TRY(phorl_model_complete(model, fitting->log, fitting->options->threads, fitting->error));
+    size_t gauges = (size_t)plant->gauge_count, hidden = (size_t)plant->hidden_count;
+    phorl_arena *arena = &model->arena;
+    model->sensing = phorl_arena_copy(arena, model->sensing, gauges + 1, sizeof *model->sensing);
+    model->observer_gain =
+        phorl_arena_copy(arena, model->observer_gain, hidden * gauges, sizeof(double));
+    model->guesses = phorl_arena_copy(arena, model->guesses, hidden, sizeof *model->guesses);
+    PHORL_CHECK_MEMORY(arena, fitting->error);
+    for (int m = 0; m < phorl_measured_count(plant); m++)
+        for (size_t h = 0; h < hidden; h++) {
+            model->sensing[m].trust = fitting->trusts[m];
+            model->observer_gain[h * gauges + (size_t)m] *= !blind;
+            model->guesses[h].spread *= !blind || plant->quantities[plant->hidden[h]].constant;
+        }
+    PHORL_TRY(phorl_estimate_again(fitting));
     PHORL_TRY(reshape(fitting));
     int moves = model->history.moves;
     if (moves > 0 && plant->model.history == PHORL_AUTO)
@@ -329,17 +338,30 @@ static phorl_status start_filter(const phorl_fitting *fitting)
     return PHORL_OK;
 }
 
-/* On a tie the filter wins, since it knows what is noise. */
-static phorl_status try_filter(const phorl_fitting *fitting, const phorl_model *rival, bool *wins)
+/* With unmeasured states a pole is only a rough guide, so the trusts are fitted with the gains. */
+static phorl_status refit_gains(const phorl_fitting *fitting)
 {
     const phorl_model *model = fitting->model;
-    PHORL_TRY(start_filter(fitting));
+    PHORL_TRY(phorl_recalibrate_observer(fitting));
+    for (int m = 0; m < phorl_measured_count(model->plant); m++)
+        if (model->sensing[m].slope > 0 && fitting->trusts[m] > 0)
+            set_trust(&model->sensing[m], model->sensing[m].slope * (1 - fitting->trusts[m]));
+    return PHORL_OK;
+}
+
+/* On a tie the filter wins, since it knows what is noise. */
+static phorl_status try_filter(phorl_fitting *fitting, const phorl_model *rival, bool blind,
+                               bool *wins)
+{
+    const phorl_model *model = fitting->model;
+    PHORL_TRY(start_filter(fitting, blind));
     for (int round = 0; round < PASSES; round++) {
         PHORL_TRY(make_pass(fitting, fit_filter));
         if (!doubts_a_sensor(model))
             return PHORL_OK;
-        PHORL_TRY(
-            phorl_model_complete(model, fitting->log, fitting->options->threads, fitting->error));
+        if (model->plant->hidden_count > 0)
+            PHORL_TRY(refit_gains(fitting));
+        PHORL_TRY(phorl_estimate_again(fitting));
     }
     PHORL_TRY(phorl_fit_filtered_maps(fitting));
     double excess = 0;
@@ -380,17 +402,19 @@ static void report(const phorl_model *model)
     }
 }
 
-phorl_status phorl_fit_sensors(const phorl_fitting *fitting)
+phorl_status phorl_fit_sensors(phorl_fitting *fitting)
 {
     phorl_model *model = fitting->model, rival = *model;
     bool wins = false;
-    PHORL_TRY(try_filter(fitting, &rival, &wins));
-    if (wins) {
-        rescale(fitting);
-        report(model);
-        return PHORL_OK;
+    for (int blind = model->plant->hidden_count > 0; blind >= 0; blind--) {
+        PHORL_TRY(try_filter(fitting, &rival, blind, &wins));
+        if (wins) {
+            rescale(fitting);
+            report(model);
+            return PHORL_OK;
+        }
+        rival.arena = model->arena;
+        *model = rival;
     }
-    rival.arena = model->arena;
-    *model = rival;
-    return phorl_model_complete(model, fitting->log, fitting->options->threads, fitting->error);
+    return phorl_estimate_again(fitting);
 }

@@ -219,6 +219,35 @@ phorl_status phorl_run_predict(const phorl_run *run, const phorl_log *log, int h
     return status;
 }
 
+static phorl_status find_learned(const phorl_plant *plant, const char *name, int *term,
+                                 phorl_error *error)
+{
+    for (*term = 0; *term < plant->learned_count; ++*term)
+        if (name ? strcmp(name, plant->learned[*term].name) == 0 : plant->learned_count == 1)
+            return PHORL_OK;
+    if (plant->learned_count == 0)
+        return PHORL_REFUSE(error, "the plant has no learned term");
+    return PHORL_REFUSE(error, "name one of the plant's learned terms, such as '%s'",
+                        plant->learned->name);
+}
+
+phorl_status phorl_run_tabulate(const phorl_run *run, const char *name, char **table,
+                                phorl_error *error)
+{
+    int term = 0;
+    phorl_log *log = run->log;
+    *table = NULL;
+    PHORL_TRY(find_learned(run->plant, name, &term, error));
+    PHORL_TRY(log ? PHORL_OK : phorl_run_load_log(run, &log, error));
+    phorl_arena arena = {0};
+    json_t *columns = json_object();
+    phorl_status status = phorl_tabulate(run->model, log, term, columns, &arena, error);
+    phorl_arena_free(&arena);
+    if (log != run->log)
+        phorl_log_destroy(log);
+    return hand_over(status, columns, table, error);
+}
+
 static phorl_status check_trained(const phorl_run *run, phorl_error *error)
 {
     return run->policy

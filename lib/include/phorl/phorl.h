@@ -201,6 +201,11 @@ PHORL_API phorl_status phorl_run_predict(const phorl_run *run, const phorl_log *
                                          int warmup, const phorl_options *options,
                                          const phorl_prediction *prediction, phorl_error *error);
 
+/* JSON: a learned term over its arguments' logged ranges, with an array for each argument, for the
+ * term and for `<term>_sd`. `name` may be NULL if the plant has just one. */
+PHORL_API phorl_status phorl_run_tabulate(const phorl_run *run, const char *name, char **table,
+                                          phorl_error *error);
+
 /* JSON: the policy in closed loop on a benchmark process, beside its operator and the best. */
 PHORL_API phorl_status phorl_run_evaluate(const phorl_run *run, const phorl_plant *process,
                                           const phorl_options *options, char **summary,
