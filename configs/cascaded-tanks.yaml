@@ -12,17 +12,18 @@ actions:
 
 parameters:
   k1: {value: 0.05, fit: [0.005, 0.3]}                      # out of the upper tank
-  k2: {value: 0.05, fit: [0.005, 0.3]}                      # the same flow, into the lower one
+  k2: {value: 0, fit: [-0.1, 0.1]}                          # into the lower one, which gets a flow
+  k5: {value: 0.01, fit: [0, 0.05]}                         # that is not quite Torricelli's
   k3: {value: 0.05, fit: [0.005, 0.3]}                      # out of the lower tank
   k4: {value: 0.05, fit: [0.005, 0.3]}                      # the pump
   caught: {value: 0.5, fit: [0, 2]}                         # what the lower tank gets of the spill
-  offset: {value: 0, fit: [-3, 2.5]}                        # the sensor's reading when empty
+  offset: {value: 1, fit: [-3, 2.8]}                        # the sensor's reading when empty
   rim: 10
   weir: 0.4                                                 # 1/s: a spill is over within a sample
 
 equations:
   head: sqrt(max(upper, 0))
   spill: weir * max(upper - rim, 0)
-  inflow: k2 * head + caught * spill - k3 * sqrt(max(y - offset, 0))
+  inflow: max(k2 * head + k5 * upper, 0) + caught * spill - k3 * sqrt(max(y - offset, 0))
   d(upper): k4 * u - k1 * head - spill
   d(y): min(inflow, weir * (rim - y))

@@ -4,13 +4,13 @@ name: tclab
 sample_time: 1 s
 
 states:
-  T1: {unit: degC, column: [T1, Temperature 1, Temperature 1 (degC)]}
-  T2: {unit: degC, column: [T2, Temperature 2, Temperature 2 (degC)]}
+  T1: {unit: degC}
+  T2: {unit: degC}
   H1: {unit: degC, measured: false, initial: T1}     # the heaters themselves
   H2: {unit: degC, measured: false, initial: T2}
 actions:
-  Q1: {unit: "%", range: [0, 100], column: [Q1, Heater 1, Heater 1 (%)]}
-  Q2: {unit: "%", range: [0, 100], column: [Q2, Heater 2, Heater 2 (%)]}
+  Q1: {unit: "%", range: [0, 100]}
+  Q2: {unit: "%", range: [0, 100]}
 setpoints:                   # the log has none, so the controller trains over these ranges
   T1_sp: {unit: degC, range: [35, 55]}
   T2_sp: {unit: degC, range: [32, 48]}

@@ -6,7 +6,7 @@ whose order is chosen on the fit logs. Nothing is chosen on a test log.
 """
 
 import argparse
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -28,7 +28,6 @@ class Job:
     plant: str
     fit: list[Path]
     test: Path
-    settings: list[str] = field(default_factory=list)
 
 
 def halves(log: pd.DataFrame, cut: int, folder: Path) -> tuple[list[Path], Path]:
@@ -43,7 +42,7 @@ def list_jobs(data: Path, folder: Path) -> list[Job]:
     runs = sorted(data.glob("tclab/*_mimo_data.txt"))
     for run in runs:
         name, others = run.stem.removesuffix("_mimo_data"), [r for r in runs if r != run]
-        jobs.append(Job(f"TCLab, `{name}`", "tclab", others, run, ["sample_time=3 s"]))
+        jobs.append(Job(f"TCLab, `{name}`", "tclab-cold", others, run))
     first, second = sorted(data.glob("battery/*_0p5C_*.csv"))
     return [*jobs, Job("Battery, another cell", "battery", [first], second)]
 
@@ -59,7 +58,7 @@ def without_physics(plant: Any) -> Any:
 def on_grid(job: Job, plant: Any, log: Path, folder: Path) -> pd.DataFrame:
     """The log as phorl reads it, under the variables' names."""
     arguments = [CONFIGS / f"{job.plant}.yaml", log, "-o", folder / "grid.csv", "--force"]
-    phorl("import", *arguments, settings=job.settings)
+    phorl("import", *arguments)
     table = pd.read_csv(folder / "grid.csv")
     for name, details in (plant["states"] | plant["actions"]).items():
         table[name] = table[np.atleast_1d(details.get("column", name))[0]]
@@ -96,7 +95,7 @@ def best_arx(fit: list[Array], test: Array, outputs: int) -> Array:
 
 def free_runs(job: Job, plant: Path, folder: Path, seed: int) -> dict[str, Any]:
     arguments = [*job.fit, "--test", job.test, "-o", folder / "run", "--force", "--seed", seed]
-    summary = phorl("fit", plant, *arguments, "--json", settings=job.settings).json
+    summary = phorl("fit", plant, *arguments, "--json").json
     return {name: errors["free_run"] for name, errors in summary["test"].items()}
 
 
@@ -155,7 +154,7 @@ def main() -> None:
             print()
         print_header("Test log", "ARX", "No physics", "Physics alone", "phorl", "Intervals hold")
         for job in list_jobs(options.data, folder):
-            if not options.only or job.plant in options.only:
+            if not options.only or job.plant.split("-")[0] in options.only:
                 compare(job, folder, options.seeds)
 
 

@@ -137,11 +137,10 @@ static phorl_status measure_guesses(const calibration *c)
         for (int lane = 0; lane < lanes; lane++)
             phorl_tally_add(&errors, guesses[state * PHORL_TILE + lane] -
                                          phorl_track_at(&observer.track, 0, state)[lane]);
-        double least = !quantity->constant   ? 0
-                       : quantity->has_range ? (quantity->high - quantity->low) / 4
-                                             : 0.2 * fabs(level->mean);
-        double spread = fmax(phorl_tally_rms(&errors), least),
-               margin = quantity->constant ? 3 * least : 0.3 * spread;
+        double least = quantity->constant ? 0.2 * fabs(level->mean) : 0;
+        double spread =
+            isnan(quantity->spread) ? fmax(phorl_tally_rms(&errors), least) : quantity->spread;
+        double margin = (quantity->constant || !isnan(quantity->spread) ? 3 : 0.3) * spread;
         fitting->model->guesses[h] =
             (phorl_guess){spread, fmax(level->low - margin, quantity->floor),
                           fmin(level->high + margin, quantity->ceiling)};

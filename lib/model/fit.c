@@ -188,17 +188,30 @@ static phorl_status train_beside_filter(const phorl_fitting *fitting)
     return PHORL_OK;
 }
 
+/* Only where nobody was reacting to the plant. A refit is there to doubt, and is not tuned. */
+static phorl_status go_by_free_runs(const phorl_fitting *fitting)
+{
+    bool unrolled = false, merited = true;
+    if (!fitting->doubts_moves)
+        PHORL_TRY(phorl_unroll_residual(fitting, &unrolled));
+    PHORL_TRY(phorl_weigh_residual(fitting, &merited));
+    if (!merited)
+        phorl_drop_residual(fitting->model);
+    json_object_set_new(fitting->model->report, "free_runs",
+                        json_pack("{sb sb sb}", "fitted_physics", fitting->multi_step,
+                                  "fitted_residual", unrolled && merited, "kept_residual",
+                                  merited));
+    return PHORL_OK;
+}
+
 static phorl_status fit_networks(const phorl_fitting *fitting)
 {
     PHORL_TRY(fitting->model->filter_map ? train_beside_filter(fitting)
                                          : phorl_train_residual(fitting, fitting->lessons));
-    bool searches = fitting->model->plant->model.epochs == PHORL_AUTO, unrolled = false;
-    if (searches)
+    if (fitting->model->plant->model.epochs == PHORL_AUTO)
         PHORL_TRY(phorl_prune_residual(fitting));
-    if (searches && !fitting->under_feedback && !fitting->doubts_moves)
-        PHORL_TRY(phorl_unroll_residual(fitting, &unrolled));
-    json_object_set_new(fitting->model->report, "multi_step",
-                        json_pack("{sb sb}", "physics", fitting->multi_step, "residual", unrolled));
+    if (fitting->model->plant->model.epochs == PHORL_AUTO && !fitting->under_feedback)
+        PHORL_TRY(go_by_free_runs(fitting));
     return phorl_measure_uncertainty(fitting);
 }
 

@@ -107,6 +107,10 @@ phorl_status phorl_train_residual(const phorl_fitting *fitting, const phorl_less
 
 /* prune.c */
 phorl_status phorl_prune_residual(const phorl_fitting *fitting);
+void phorl_drop_residual(const phorl_model *model);
+
+/* merit.c */
+phorl_status phorl_weigh_residual(const phorl_fitting *fitting, bool *merited);
 
 /* unroll.c: sets `changed` if any member gains from it. */
 phorl_status phorl_unroll_residual(const phorl_fitting *fitting, bool *changed);

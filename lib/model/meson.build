@@ -13,6 +13,7 @@ lib_sources += files(
   'law_checks.c',
   'learned.c',
   'linear.c',
+  'merit.c',
   'model.c',
   'observer.c',
   'parameters.c',

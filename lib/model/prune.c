@@ -1,6 +1,6 @@
 /* A residual can gain a little at one step, by averaging out sensor noise, and lose far more over a
- * long run. Such a part is taken out again. A part that gains much at one step always stays: in a
- * log made under feedback, free runs can favour a wrong model. */
+ * long run. Such a part is taken out again. In a log made under feedback, a part that gains much at
+ * one step always stays, since there free runs can favour a wrong model. */
 #include "model/fitting.h"
 
 #include "model/predict.h"
@@ -36,8 +36,18 @@ static void cut_target(const phorl_model *model, int target, cut what)
         memset(weights + net->matrix[last] + (size_t)target * units, 0, units * sizeof *weights);
         weights[net->bias[last] + (size_t)target] = 0;
     }
-    if (what == NETWORK_AND_MAP)
-        phorl_centre_maps(model, target, NULL);
+    if (what != NETWORK_AND_MAP)
+        return;
+    phorl_centre_maps(model, target, NULL);
+    for (int member = 0; member < model->members; member++)
+        phorl_member_linear(model, member)[model->linear.bias[0] + (size_t)target] -=
+            (float)(model->centre[target] / model->scale[target]);
+}
+
+void phorl_drop_residual(const phorl_model *model)
+{
+    for (int target = 0; target < phorl_measured_count(model->plant); target++)
+        cut_target(model, target, NETWORK_AND_MAP);
 }
 
 /* The deepest cut, up to `most`, that costs the target little at one step. */

@@ -36,7 +36,8 @@ typedef struct phorl_quantity {
     bool constant; /* a state whose equation says that it never moves */
     bool has_initial, has_range;
     double low, high;
-    double floor, ceiling;          /* that the laws set; infinite where there is none */
+    double spread;         /* of an unmeasured state around its `initial`; NaN unless given */
+    double floor, ceiling; /* that the laws set; infinite where there is none */
     double least_limit, most_limit; /* numbers that limits compare it with; NaN if none do */
     double max_change;              /* infinite if there is none */
     double fallback;                /* NaN to hold */

@@ -13,7 +13,7 @@ typedef struct section {
 } section;
 
 static const section sections[] = {
-    {"states", "unit measured initial range " PHORL_LOGGING_KEYS, PHORL_COLUMN_STATE},
+    {"states", "unit measured initial spread range " PHORL_LOGGING_KEYS, PHORL_COLUMN_STATE},
     {"outputs", "unit range equals " PHORL_LOGGING_KEYS, PHORL_COLUMN_STATE},
     {"actions", "unit range max_change fallback " PHORL_LOGGING_KEYS, PHORL_COLUMN_ACTION},
     {"inputs", "unit range " PHORL_LOGGING_KEYS, PHORL_COLUMN_INPUT},
@@ -113,6 +113,7 @@ static void name_column(phorl_reader *reader, int column, const char *name, phor
                                                          .unit = "",
                                                          .max_change = INFINITY,
                                                          .fallback = NAN,
+                                                         .spread = NAN,
                                                          .floor = -INFINITY,
                                                          .ceiling = INFINITY,
                                                          .least_limit = NAN,
@@ -294,6 +295,10 @@ static phorl_status read_details(phorl_reader *reader, const phorl_item *entry, 
     PHORL_TRY(phorl_read_number(reader, phorl_item_find(entry, "max_change"), 1e-30,
                                 &quantity->max_change));
     quantity->hidden = !measured;
+    const phorl_item *spread = phorl_item_find(entry, "spread");
+    if (spread && !quantity->hidden)
+        return PHORL_MISTAKE(reader, spread->key, "`spread` needs `measured: false`");
+    PHORL_TRY(phorl_read_number(reader, spread, 0, &quantity->spread));
     quantity->has_range = range != NULL;
     if (!fallback || strcmp(fallback->text, "hold") == 0)
         return PHORL_OK;
