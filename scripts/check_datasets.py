@@ -176,7 +176,9 @@ def check_training(folder: Path) -> None:
     first, last = (metrics["actor_loss"] for _, metrics in (epochs[0], epochs[-1]))
     if not last < first:
         sys.exit(f"d3rlpy did not learn from an imported file: {first} to {last}")
-    print(f"IQL in d3rlpy on an imported log: the actor's loss falls from {first:.3g} to {last:.3g}")
+    print(
+        f"IQL in d3rlpy on an imported log: the actor's loss falls from {first:.3g} to {last:.3g}"
+    )
 
 
 def main() -> None:

@@ -2,185 +2,191 @@
 
 #include "base/parallel.h"
 
-#include <math.h>
-#include <stdint.h>
-#include <string.h>
+enum { SLICE_BYTES = 1 << 15, MOST_SLICES = 256, MOST_LINES = 1 << 17, MOST_VALUES = 1 << 22 };
 
-enum { MOST_LINES = 1 << 15, MOST_VALUES = 1 << 19, LINES_IN_A_TASK = 128, MOST_TEXTS = 5 };
-
-typedef struct span {
-    uint32_t start, end;
-} span;
-
-typedef struct row {
-    phorl_line line;
-    int cells; /* 0 unless the row is plain */
-    span texts[MOST_TEXTS];
-} row;
-
-typedef struct cell {
-    span place;
-    double value;
-} cell;
+/* Whole lines, which one task parses. */
+typedef struct slice {
+    const char *start;
+    size_t first; /* of the batch's lines */
+} slice;
 
 struct phorl_batch {
+    phorl_table *table;
     phorl_csv *csv;
-    int workers;
-    size_t capacity, count, given;
-    bool parsed;
-    row *rows;      /* [capacity] */
-    double *values; /* [capacity][width] */
-    cell **cells;   /* [workers][PHORL_MOST_CELLS] scratch */
+    phorl_lines *lines;
+    phorl_plain plain;
+    int *absent, absent_count; /* columns */
+    slice slices[MOST_SLICES + 1];
+    size_t slice_count;
 
-    /* From the header. */
-    bool *numeric; /* [PHORL_MOST_CELLS] */
-    int fewest_cells;
-    int text_count, texts[MOST_TEXTS]; /* the positions that are read as text */
+    /* Places in the file's text: of the last header, the batch's first line, and its end. */
+    size_t header, start, end;
+    size_t first_row, count, passed;
+    uint32_t *starts; /* [count + 1] of each line, from `start` */
+    bool *is_plain;   /* [count + 1] */
 };
 
-static size_t count_tasks(size_t lines)
+phorl_batch *phorl_batch_create(phorl_table *table, phorl_csv *csv, phorl_lines *lines)
 {
-    return (lines + LINES_IN_A_TASK - 1) / LINES_IN_A_TASK;
-}
-
-phorl_batch *phorl_batch_create(phorl_csv *csv, int threads, phorl_arena *arena)
-{
-    phorl_batch made = {.csv = csv};
-    made.capacity = PHORL_MIN(MOST_LINES, MOST_VALUES / (size_t)csv->schema->width + 1);
-    made.workers = phorl_worker_count(threads, count_tasks(made.capacity));
-    made.rows = PHORL_NEW(arena, row, made.capacity);
-    made.values = PHORL_NEW_GRID(arena, double, made.capacity, csv->schema->width);
-    made.numeric = PHORL_NEW(arena, bool, PHORL_MOST_CELLS);
-    made.cells = PHORL_NEW(arena, cell *, (size_t)made.workers);
-    for (int worker = 0; made.cells && worker < made.workers; worker++)
-        made.cells[worker] = PHORL_NEW(arena, cell, PHORL_MOST_CELLS);
+    phorl_arena *arena = &table->arena;
+    phorl_batch made = {
+        table,
+        csv,
+        lines,
+        .plain = {csv, .cells = PHORL_NEW(arena, phorl_plain_cell, PHORL_MOST_CELLS)},
+        .absent = PHORL_NEW(arena, int, (size_t)table->schema->width),
+        .starts = PHORL_NEW(arena, uint32_t, MOST_LINES + SLICE_BYTES + 2),
+        .is_plain = PHORL_NEW(arena, bool, MOST_LINES + SLICE_BYTES + 2)};
     return arena->failed ? NULL : phorl_arena_copy(arena, &made, 1, sizeof made);
-}
-
-void phorl_batch_clear(phorl_batch *batch)
-{
-    batch->count = batch->given = 0;
 }
 
 void phorl_batch_forget(phorl_batch *batch)
 {
-    batch->parsed = false;
+    batch->header = batch->end = phorl_lines_place(batch->lines);
+    batch->count = batch->passed = 0;
+    batch->absent_count = 0;
+    for (int i = 0; i < batch->table->schema->width; i++)
+        if (batch->csv->positions[i] == PHORL_NO_CELL)
+            batch->absent[batch->absent_count++] = i;
 }
 
-/* False if no column is read as a number. */
-static bool follow_header(phorl_batch *batch)
+/* Counts in bytes, which the compiler turns into vectors. */
+static size_t count_lines(const char *at, const char *end)
 {
-    const phorl_csv *csv = batch->csv;
-    const int texts[MOST_TEXTS] = {0, csv->time, csv->date, csv->episode, csv->end};
-    int last_number = PHORL_NO_CELL, last_text = 0;
-    for (int i = 0; i < csv->schema->width; i++)
-        if (csv->schema->columns[i].texts || csv->tag != PHORL_NO_CELL)
-            return false;
-    memset(batch->numeric, 0, (size_t)csv->most_cells * sizeof(bool));
-    for (int i = 0; i < csv->schema->width; i++)
-        if (csv->positions[i] != PHORL_NO_CELL) {
-            batch->numeric[csv->positions[i]] = true;
-            last_number = PHORL_MAX(last_number, csv->positions[i]);
-        }
-    batch->text_count = 0;
-    for (int i = 0; i < MOST_TEXTS; i++)
-        if (i == 0 || texts[i] > 0) {
-            batch->texts[batch->text_count++] = texts[i];
-            last_text = PHORL_MAX(last_text, texts[i]);
-        }
-    batch->fewest_cells = PHORL_MAX(csv->fewest_cells, PHORL_MAX(last_number, last_text) + 1);
-    return last_number != PHORL_NO_CELL;
-}
-
-/* Returns the end of the cell, or NULL if it is not plain. */
-static const char *parse_number(const phorl_csv *csv, const char *at, const char *end,
-                                double *value)
-{
-    phorl_numeral numeral;
-    at = phorl_decimal_scan_front(at, end, csv->separator, &numeral);
-    if (!at || (*at && *at != csv->separator) || isnan(numeral.value))
-        return NULL;
-    *value = numeral.value;
-    return phorl_numbers_expect(&csv->numbers, &numeral) ? at : NULL;
-}
-
-/* Returns the number of cells, or 0 if the row is not plain. */
-static int parse_cells(const phorl_batch *batch, phorl_line line, cell *cells)
-{
-    const phorl_csv *csv = batch->csv;
-    const char *at = line.text, *end = at + line.length;
-    for (int i = 0; i < csv->most_cells; i++, at++) {
-        while (*at == ' ')
-            at++;
-        cells[i].place.start = (uint32_t)(at - line.text);
-        if (batch->numeric[i])
-            at = parse_number(csv, at, end, &cells[i].value);
-        else
-            at = *at == '"' ? NULL : strchrnul(at, csv->separator);
-        if (!at)
-            return 0;
-        cells[i].place.end = (uint32_t)(at - line.text);
-        if (at == end)
-            return i + 1 >= batch->fewest_cells ? i + 1 : 0;
+    enum { BLOCK = 240 };
+    size_t count = 0;
+    for (; end - at >= BLOCK; at += BLOCK) {
+        uint8_t in_block = 0;
+        for (int i = 0; i < BLOCK; i++)
+            in_block += at[i] == '\n';
+        count += in_block;
     }
-    return 0;
+    for (; at < end; at++)
+        count += *at == '\n';
+    return count;
 }
 
-static void parse_row(const phorl_batch *batch, size_t index, cell *cells)
+/* A batch is no longer than the text since the header, because the first rows have much to teach.
+ */
+static void cut_slices(phorl_batch *batch)
 {
-    const phorl_csv *csv = batch->csv;
-    row *own = &batch->rows[index];
-    own->cells = phorl_csv_has_bom(own->line.text) ? 0 : parse_cells(batch, own->line, cells);
-    if (own->cells == 0)
-        return;
-    double *values = batch->values + index * (size_t)csv->schema->width;
-    for (int i = 0; i < csv->schema->width; i++)
-        values[i] = csv->positions[i] == PHORL_NO_CELL ? 0 : cells[csv->positions[i]].value;
-    for (int i = 0; i < batch->text_count; i++)
-        own->texts[i] = cells[batch->texts[i]].place;
+    const phorl_lines *lines = batch->lines;
+    size_t most = PHORL_MIN(MOST_LINES, MOST_VALUES / (size_t)batch->table->schema->width);
+    size_t size = PHORL_MIN(batch->start - batch->header + 256, (size_t)(lines->end - lines->at));
+    const char *at = lines->at, *limit = at + size;
+    batch->slice_count = batch->count = batch->passed = 0;
+    for (const char *end; batch->slice_count < MOST_SLICES && batch->count < most; at = end + 1) {
+        if (!(end = memrchr(at, '\n', PHORL_MIN(SLICE_BYTES, (size_t)(limit - at)))))
+            break;
+        batch->slices[batch->slice_count++] = (slice){at, batch->count};
+        batch->count += count_lines(at, end + 1);
+    }
+    batch->slices[batch->slice_count] = (slice){at, batch->count};
+    batch->starts[batch->count] = (uint32_t)(at - lines->at);
+    batch->is_plain[batch->count] = false;
+    batch->end = batch->start + (batch->count > 0 ? batch->starts[batch->count] : size);
 }
 
-static void parse_rows(void *context, size_t task, int worker)
+static void parse_slice(const phorl_batch *batch, const slice *own)
 {
+    phorl_table *table = batch->table;
+    phorl_context context = {0};
+    const char *line = own->start;
+    for (size_t i = own->first; i < own[1].first; i++) {
+        double *values = phorl_table_row(table, batch->first_row + i);
+        batch->starts[i] = (uint32_t)(line - batch->lines->at);
+        batch->is_plain[i] = phorl_plain_parse(&batch->plain, &line, &context, values,
+                                               &table->stamps[batch->first_row + i].time);
+        for (int k = 0; k < batch->absent_count; k++)
+            values[batch->absent[k]] = 0;
+    }
+}
+
+/* Fresh memory is slow to touch, and two workers would wait for the same page. So one of them
+ * touches what the next batch will need. */
+static void touch_next_rows(const phorl_batch *batch)
+{
+    enum { STAMPS_IN_A_PAGE = 256, VALUES_IN_A_PAGE = 512 };
+    phorl_table *table = batch->table;
+    size_t first = batch->first_row + batch->count, width = (size_t)table->schema->width;
+    for (size_t i = 0; i < batch->count; i += STAMPS_IN_A_PAGE)
+        table->stamps[first + i].time = 0;
+    for (size_t i = 0; i < batch->count * width; i += VALUES_IN_A_PAGE)
+        phorl_table_row(table, first)[i] = 0;
+}
+
+static void run_task(void *context, size_t task, int worker)
+{
+    (void)worker;
     const phorl_batch *batch = context;
-    size_t end = PHORL_MIN((task + 1) * LINES_IN_A_TASK, batch->count);
-    for (size_t index = task * LINES_IN_A_TASK; index < end; index++)
-        parse_row(batch, index, batch->cells[worker]);
+    if (task > 0)
+        parse_slice(batch, &batch->slices[task - 1]);
+    else if (!batch->lines->exhausted)
+        touch_next_rows(batch);
 }
 
-/* Batches start small, because the first rows have much to teach. */
-static phorl_status refill(phorl_batch *batch, phorl_lines *lines, phorl_error *error)
+static phorl_status parse_ahead(phorl_batch *batch, phorl_error *error)
 {
-    size_t wanted = PHORL_MIN(lines->number + 1, batch->capacity);
-    phorl_batch_clear(batch);
-    PHORL_TRY(phorl_lines_next(lines, &batch->rows[0].line, error));
-    batch->count = 1;
-    while (batch->count < wanted && phorl_lines_take(lines, &batch->rows[batch->count].line))
-        batch->count++;
-    batch->parsed = batch->rows[0].line.text && follow_header(batch);
-    if (batch->parsed)
-        phorl_parallel_for(batch->workers, count_tasks(batch->count), parse_rows, batch);
+    PHORL_TRY(phorl_lines_top_up(batch->lines, error));
+    batch->start = phorl_lines_place(batch->lines);
+    batch->first_row = batch->table->rows;
+    cut_slices(batch);
+    if (!phorl_plain_prepare(&batch->plain, batch->table) ||
+        batch->lines->passed + batch->count > PHORL_MOST_LINES)
+        batch->count = 0;
+    if (batch->count == 0)
+        return PHORL_OK;
+    if (!phorl_table_reserve(batch->table, batch->first_row + 2 * batch->count))
+        return PHORL_OUT_OF_MEMORY(error);
+    phorl_parallel_for(phorl_worker_count(batch->table->threads, batch->slice_count),
+                       batch->slice_count + 1, run_task, batch);
     return PHORL_OK;
 }
 
-phorl_status phorl_batch_next(phorl_batch *batch, phorl_lines *lines, phorl_line *line,
-                              phorl_error *error)
+/* A plain line takes its hour and its episode from the line before, which must be a sound row. The
+ * reader's own rows must not have reached its place in the table. */
+static bool can_go_on(phorl_batch *batch)
 {
-    if (batch->given == batch->count)
-        PHORL_TRY(refill(batch, lines, error));
-    *line = batch->rows[batch->given++].line;
-    return PHORL_OK;
+    const phorl_table *table = batch->table;
+    size_t here = phorl_lines_place(batch->lines) - batch->start;
+    while (batch->passed < batch->count && batch->starts[batch->passed] < here)
+        batch->passed++;
+    if (batch->passed == batch->count || batch->starts[batch->passed] != here || table->rows == 0)
+        return false;
+    const phorl_stamp *before = &table->stamps[table->rows - 1];
+    return !before->adrift && before->line == batch->lines->passed &&
+           table->rows <= batch->first_row + batch->passed;
 }
 
-const double *phorl_batch_split(phorl_batch *batch)
+static double full_time(phorl_csv *csv, double parsed)
 {
-    size_t index = batch->given - 1;
-    const row *own = &batch->rows[index];
-    if (!batch->parsed || own->cells == 0)
-        return NULL;
-    batch->csv->count = own->cells;
-    for (int i = 0; i < batch->text_count; i++)
-        phorl_csv_set_cell(batch->csv, batch->texts[i], own->line.text, own->texts[i].start,
-                           own->texts[i].end);
-    return batch->values + index * (size_t)batch->csv->schema->width;
+    if (csv->time == PHORL_NO_CELL)
+        return NAN;
+    return csv->numeric_time ? phorl_csv_seconds(csv, parsed)
+                             : phorl_dates_in_same_hour(&csv->dates, parsed);
+}
+
+phorl_status phorl_batch_add_rows(phorl_batch *batch, size_t *added, phorl_error *error)
+{
+    phorl_table *table = batch->table;
+    *added = 0;
+    if (phorl_lines_place(batch->lines) >= batch->end)
+        PHORL_TRY(parse_ahead(batch, error));
+    if (!can_go_on(batch))
+        return PHORL_OK;
+    size_t first = batch->passed, from = batch->first_row + first;
+    phorl_stamp stamp = table->stamps[table->rows - 1];
+    stamp.terminal = false;
+    for (; batch->is_plain[batch->passed]; batch->passed++, ++*added) {
+        stamp.time = full_time(batch->csv, table->stamps[from + *added].time);
+        stamp.line++;
+        table->stamps[table->rows + *added] = stamp;
+    }
+    if (from > table->rows)
+        memmove(phorl_table_row(table, table->rows), phorl_table_row(table, from),
+                *added * (size_t)table->schema->width * sizeof(double));
+    table->rows += *added;
+    table->rows_read += *added;
+    phorl_lines_skip(batch->lines, batch->starts[batch->passed] - batch->starts[first], *added);
+    return PHORL_OK;
 }

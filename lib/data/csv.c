@@ -6,8 +6,6 @@
 #include <math.h>
 #include <string.h>
 
-enum { DAY = 86400 };
-
 phorl_status phorl_csv_start(phorl_csv *csv, const phorl_log_schema *schema, phorl_arena *arena,
                              phorl_error *error)
 {
@@ -102,17 +100,10 @@ phorl_csv_row phorl_csv_split(phorl_csv *csv, const char *line)
     return fits ? PHORL_ROW_SOUND : PHORL_ROW_DAMAGED;
 }
 
-void phorl_csv_set_cell(phorl_csv *csv, int position, const char *line, size_t start, size_t end)
-{
-    csv->cells[position] =
-        trim(memcpy(csv->text + start, line + start, end - start), csv->text + end);
-}
-
-/* From 1, or 0 if it is none of them. */
-static int place_among(const char *const *texts, const char *cell)
+int phorl_place_among(const char *const *texts, const char *cell, size_t length)
 {
     for (int i = 0; texts[i]; i++)
-        if (strcasecmp(cell, texts[i]) == 0)
+        if (strncasecmp(cell, texts[i], length) == 0 && !texts[i][length])
             return i + 1;
     return 0;
 }
@@ -124,9 +115,11 @@ double phorl_csv_parse(phorl_csv *csv, int column, const char *cell)
     if (!*cell && (!wanted->texts || csv->schema->max_gap > 0))
         return phorl_flawed(PHORL_FLAW_EMPTY);
     if (wanted->texts)
-        return place_among(wanted->texts, cell);
+        return phorl_place_among(wanted->texts, cell, strlen(cell));
     double value = phorl_numbers_read(&csv->numbers, cell, csv->line);
-    int place = isnan(value) && !phorl_column_is_sensor(wanted) ? place_among(switches, cell) : 0;
+    int place = isnan(value) && !phorl_column_is_sensor(wanted)
+                    ? phorl_place_among(switches, cell, strlen(cell))
+                    : 0;
     return place ? place % 2 : value;
 }
 
@@ -140,9 +133,7 @@ double phorl_csv_time(phorl_csv *csv)
         if (csv->dates.started)
             return seconds;
     }
-    double seconds = phorl_numbers_read(&csv->numbers, cell, csv->line) * csv->time_unit;
-    if (csv->time_unit == DAY) /* spreadsheets keep their days to a millisecond */
-        seconds = round(seconds * 1000) / 1000;
+    double seconds = phorl_csv_seconds(csv, phorl_numbers_read(&csv->numbers, cell, csv->line));
     csv->numeric_time = csv->numeric_time || isfinite(seconds);
     return isfinite(seconds) ? seconds : NAN;
 }

@@ -75,9 +75,6 @@ typedef enum phorl_csv_row {
 /* The line may still have its line end. Read the cells of a sound row only. */
 phorl_csv_row phorl_csv_split(phorl_csv *csv, const char *line);
 
-/* Instead of splitting a line, takes one cell without quotes from a known place in it. */
-void phorl_csv_set_cell(phorl_csv *csv, int position, const char *line, size_t start, size_t end);
-
 /* Whether the line starts with a byte-order mark. */
 static inline bool phorl_csv_has_bom(const char *line)
 {
@@ -100,6 +97,17 @@ static inline double phorl_csv_number(phorl_csv *csv, int column)
 {
     const char *cell = phorl_csv_cell(csv, csv->positions[column]);
     return phorl_screen(csv->schema, column, phorl_csv_parse(csv, column, cell));
+}
+
+/* The place of a cell among the texts, from 1 and without regard to case; 0 if it is none of them.
+ */
+int phorl_place_among(const char *const *texts, const char *cell, size_t length);
+
+/* A numeric time in seconds. Spreadsheets keep their days to a millisecond. */
+static inline double phorl_csv_seconds(const phorl_csv *csv, double number)
+{
+    double seconds = number * csv->time_unit;
+    return csv->time_unit == 86400 ? round(seconds * 1000) / 1000 : seconds;
 }
 
 /* Seconds from an arbitrary origin; NaN if the time is absent or bad. */

@@ -200,7 +200,7 @@ static phorl_stamp stamp_row(reader *from, double time)
     return stamp;
 }
 
-static phorl_status add_row(reader *from, double time, const double *values, phorl_error *error)
+static phorl_status add_row(reader *from, double time, phorl_error *error)
 {
     const phorl_csv *csv = &from->csv;
     phorl_table *table = from->table;
@@ -213,7 +213,7 @@ static phorl_status add_row(reader *from, double time, const double *values, pho
     if (!row)
         return PHORL_OUT_OF_MEMORY(error);
     for (int i = 0; i < table->schema->width; i++) {
-        row[i] = values[i];
+        row[i] = from->values[i];
         if (isnan(row[i]))
             phorl_excerpt_keep(&table->losses[phorl_loss_of(i, 0)].cell, csv->line,
                                phorl_csv_cell(csv, csv->positions[i]));
@@ -257,16 +257,15 @@ static void vote(progress *pass, int cells)
 static phorl_status read_line(reader *from, const char *line, phorl_error *error)
 {
     phorl_csv *csv = &from->csv;
-    const double *plain = phorl_batch_split(from->batch);
-    phorl_csv_row row = plain ? PHORL_ROW_SOUND : phorl_csv_split(csv, line);
+    phorl_csv_row row = phorl_csv_split(csv, line);
     if (row == PHORL_ROW_EMPTY)
         return csv->count == 1 || from->table->time_header ? PHORL_OK : pass_over(from, error);
     vote(&from->pass, csv->count);
     if (row == PHORL_ROW_SOUND) {
         double time = from->table->time_header ? phorl_csv_time(csv) : NAN;
         bool has_time = !isnan(time);
-        if ((has_time || !is_summary(csv)) && (plain || read_values(from) || has_time))
-            return add_row(from, time, plain ? plain : from->values, error);
+        if ((has_time || !is_summary(csv)) && (read_values(from) || has_time))
+            return add_row(from, time, error);
     }
     bool damaged = row == PHORL_ROW_DAMAGED && csv->count > 1 && strpbrk(line, "0123456789");
     if (is_header(from, line))
@@ -297,7 +296,10 @@ static phorl_status read_rows(reader *from, bool *again, phorl_error *error)
     const char *path = from->table->path;
     for (;;) {
         phorl_line line;
-        PHORL_TRY(phorl_batch_next(from->batch, &from->lines, &line, error));
+        size_t plain_rows = 0;
+        PHORL_TRY(phorl_batch_add_rows(from->batch, &plain_rows, error));
+        from->pass.sound_rows += plain_rows;
+        PHORL_TRY(phorl_lines_next(&from->lines, &line, error));
         if (!line.text)
             break;
         csv->line = line.number;
@@ -363,7 +365,6 @@ static phorl_status read_file(reader *from, phorl_error *error)
                                 "cannot be read twice; save it as a file, or set log.decimal and "
                                 "log.date_order",
                                 from->table->path, from->csv.line);
-        phorl_batch_clear(from->batch);
         from->pass = (progress){0};
         from->csv.label[0] = '\0';
         from->csv.episodes = 0;
@@ -383,7 +384,7 @@ static phorl_status finish(reader *from, phorl_error *error)
     return table->in_series ? phorl_tags_finish(&from->tags, error) : PHORL_OK;
 }
 
-phorl_status phorl_table_read_csv(phorl_table *table, int threads, phorl_error *error)
+phorl_status phorl_table_read_csv(phorl_table *table, phorl_error *error)
 {
     const phorl_log_schema *schema = table->schema;
     reader from = {.table = table,
@@ -392,7 +393,7 @@ phorl_status phorl_table_read_csv(phorl_table *table, int threads, phorl_error *
     PHORL_TRY(phorl_csv_start(&from.csv, schema, &table->arena, error));
     from.csv.may_be_long = true;
     from.csv.is_part = table->record != NULL;
-    from.batch = phorl_batch_create(&from.csv, threads, &table->arena);
+    from.batch = phorl_batch_create(table, &from.csv, &from.lines);
     PHORL_CHECK_MEMORY(&table->arena, error);
     PHORL_TRY(phorl_lines_open(&from.lines, table->path, schema->settings.encoding, &table->arena,
                                error));

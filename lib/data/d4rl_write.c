@@ -33,9 +33,12 @@ static hid_t make_boolean(void)
 
 static void gather(const writer *to, size_t first, size_t rows, double *block)
 {
-    for (size_t row = first; row < first + rows; row++)
-        for (int i = 0; i < to->count; i++)
-            *block++ = phorl_log_row(to->log, row)[to->columns[i]];
+    const size_t width = (size_t)to->log->width;
+    const int count = to->count, *columns = to->columns;
+    const double *row = phorl_log_row(to->log, first);
+    for (const double *end = row + rows * width; row < end; row += width)
+        for (int i = 0; i < count; i++)
+            *block++ = row[columns[i]];
 }
 
 /* Puts a segment's steps from `step` on in the block's rows from `row` to `end`. Every segment ends

@@ -132,24 +132,30 @@ static bool scan_half_day(const char **at, int *hours)
     return valid;
 }
 
-/* All of the text as seconds since midnight, or NaN. Without a date, hours may run on past 24. */
-static double scan_clock(const char *at, bool dated)
+double phorl_dates_scan_minutes(const char **at, char separator)
 {
-    int hours = 0, minutes = 0, seconds = 0;
+    int minutes = 0, seconds = 0;
     double fraction = 0;
-    if (!scan_whole(&at, 6, &hours) || !skip(&at, ':') || !scan_whole(&at, 2, &minutes))
+    if (!skip(at, ':') || !scan_whole(at, 2, &minutes))
         return NAN;
-    if (skip(&at, ':')) {
-        if (!scan_whole(&at, 2, &seconds))
+    if (skip(at, ':')) {
+        if (!scan_whole(at, 2, &seconds))
             return NAN;
-        fraction = scan_fraction(&at);
+        fraction = **at == separator ? 0 : scan_fraction(at);
     }
-    if (*at && !scan_half_day(&at, &hours))
+    return minutes > 59 || seconds > 60 ? NAN : minutes * 60 + seconds + fraction;
+}
+
+/* All of the text as seconds since midnight, or NaN; and the start of its hour. Without a date,
+ * hours may run on past 24. */
+static double scan_clock(const char *at, bool dated, double *hour)
+{
+    int hours = 0;
+    double within = scan_whole(&at, 6, &hours) ? phorl_dates_scan_minutes(&at, '\0') : NAN;
+    if (isnan(within) || (*at && !scan_half_day(&at, &hours)))
         return NAN;
-    double zone = *at ? scan_zone(&at) : 0;
-    if (*at || minutes > 59 || seconds > 60 || (dated && hours > 24))
-        return NAN;
-    return (double)hours * HOUR + minutes * 60 + seconds - zone + fraction;
+    *hour = (double)hours * HOUR - (*at ? scan_zone(&at) : 0);
+    return *at || (dated && hours > 24) ? NAN : *hour + within;
 }
 
 /* Days since a fixed day long ago, or NaN if the calendar has no such date. */
@@ -236,7 +242,7 @@ double phorl_dates_read(phorl_dates *dates, const char *date, const char *text, 
         if (!scan_date(&date, &day))
             return NAN;
     }
-    double clock = date_alone ? 0 : scan_clock(at, dated);
+    double hour = 0, clock = date_alone ? 0 : scan_clock(at, dated, &hour);
     if (isnan(clock) || (dates->started && dated != dates->dated))
         return NAN;
     if (!dated)
@@ -246,6 +252,7 @@ double phorl_dates_read(phorl_dates *dates, const char *date, const char *text, 
         return NAN;
     dates->started = true;
     dates->dated = dated;
+    dates->hour = hour;
     dates->clock = clock;
     return dates->midnight + clock;
 }

@@ -1,8 +1,8 @@
 #include "data/decimal.h"
 
 #include "base/text.h"
+#include "data/digits.h"
 
-#include <endian.h>
 #include <locale.h>
 #include <math.h>
 #include <stdint.h>
@@ -70,20 +70,10 @@ static double scan_slowly(const char *text)
 /* Adds the digits among the next eight bytes, with no branch on their number, and returns it. */
 static inline int scan_eight(const char *text, uint64_t *digits)
 {
-    static const uint32_t scales[] = {1,      10,      100,      1000,     10000,
-                                      100000, 1000000, 10000000, 100000000};
-    const uint64_t each_byte = 0x0101010101010101;
-    uint64_t word = 0;
-    memcpy(&word, text, sizeof word);
-    word = le64toh(word) ^ ('0' * each_byte);
-    uint64_t over_nine = (word | (word + (0x80 - 10) * each_byte)) & (0x80 * each_byte);
-    int count = over_nine ? __builtin_ctzll(over_nine) / 8 : 8;
-    /* Drop what follows the digits, then join neighbours into twos, fours and an eight. */
-    word = word << (32 - 4 * count) << (32 - 4 * count);
-    word = (word * 10 + (word >> 8)) & 0x00ff00ff00ff00ff;
-    word = (word * 100 + (word >> 16)) & 0x0000ffff0000ffff;
-    *digits = *digits * scales[count] + (uint32_t)(word * 10000 + (word >> 32));
-    return count;
+    uint64_t word = phorl_digits_load(text);
+    size_t count = phorl_digits_count(word);
+    *digits = *digits * phorl_digits_scale(count) + phorl_digits_value(word, count);
+    return (int)count;
 }
 
 static inline const char *scan_digits(const char *at, uint64_t *digits)

@@ -19,8 +19,9 @@ typedef struct phorl_numeral {
 /* True if all of `text` is a finite number: a sign, digits with one mark, and an exponent. */
 bool phorl_decimal_scan(const char *text, phorl_numeral *numeral);
 
-/* Scans the number at the front of a text whose NUL is at `end`, and returns the place after it, or
- * NULL if there is none. `separator` is never a mark. The value is NaN if it takes slow arithmetic.
+/* Scans the number at the front of a text, reading ahead as far as `end`, and returns the place
+ * after it, or NULL if there is none. `separator` is never a mark. The value is NaN if it takes
+ * slow arithmetic.
  */
 const char *phorl_decimal_scan_front(const char *text, const char *end, char separator,
                                      phorl_numeral *numeral);

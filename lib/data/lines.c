@@ -20,7 +20,7 @@ phorl_status phorl_lines_open(phorl_lines *lines, const char *path, const char *
                               phorl_arena *arena, phorl_error *error)
 {
     *lines = (phorl_lines){.path = path, .encoding = encoding};
-    lines->buffer = lines->at = lines->end = PHORL_NEW(arena, char, CAPACITY + 1);
+    lines->buffer = lines->at = lines->end = PHORL_NEW(arena, char, CAPACITY + 1 + PHORL_PADDING);
     lines->raw = PHORL_NEW(arena, char, encoding ? BLOCK : 0);
     PHORL_CHECK_MEMORY(arena, error);
     lines->stream = fopen(path, "rb");
@@ -80,6 +80,7 @@ static phorl_status check_kind(const phorl_lines *lines, phorl_error *error)
 static phorl_status refill(phorl_lines *lines, phorl_error *error)
 {
     size_t kept = (size_t)(lines->end - lines->at), room = CAPACITY - kept;
+    lines->offset = phorl_lines_place(lines);
     lines->at = memmove(lines->buffer, lines->at, kept);
     lines->end = lines->at + kept;
     if (lines->encoding) {
@@ -133,44 +134,36 @@ static char *find_line_end(char *line, size_t *inner_ends)
     return at;
 }
 
-static bool needs_refill(const phorl_lines *lines)
+phorl_status phorl_lines_top_up(phorl_lines *lines, phorl_error *error)
 {
-    return !lines->exhausted && lines->end - lines->at < PHORL_LONGEST_LINE + 2;
-}
-
-bool phorl_lines_take(phorl_lines *lines, phorl_line *line)
-{
-    if (needs_refill(lines) || lines->at == lines->end)
-        return false;
-    size_t passed = lines->passed + 1;
-    char *end = find_line_end(lines->at, &passed);
-    *line = (phorl_line){lines->at, (size_t)(end - lines->at), lines->passed + 1};
-    if (line->length > PHORL_LONGEST_LINE || passed > PHORL_MOST_LINES)
-        return false;
-    lines->number = line->number;
-    lines->passed = passed;
-    lines->at = end + (end[0] == '\r' && end[1] == '\n' ? 2 : end[0] != '\0');
-    *end = '\0';
-    return true;
+    while (!lines->exhausted && lines->end - lines->at < PHORL_LONGEST_LINE + 2)
+        PHORL_TRY(refill(lines, error));
+    return PHORL_OK;
 }
 
 phorl_status phorl_lines_next(phorl_lines *lines, phorl_line *line, phorl_error *error)
 {
-    while (needs_refill(lines))
-        PHORL_TRY(refill(lines, error));
+    PHORL_TRY(phorl_lines_top_up(lines, error));
     *line = (phorl_line){0};
-    if (lines->at == lines->end || phorl_lines_take(lines, line))
+    if (lines->at == lines->end)
         return PHORL_OK;
+    lines->number = ++lines->passed;
+    char *end = find_line_end(lines->at, &lines->passed);
+    *line = (phorl_line){lines->at, (size_t)(end - lines->at), lines->number};
     if (line->length > PHORL_LONGEST_LINE)
         return PHORL_REFUSE(error, "%s:%zu: the line is longer than the limit of %d bytes",
                             lines->path, line->number, PHORL_LONGEST_LINE);
-    return PHORL_REFUSE(error, "%s has more lines than the limit of %d", lines->path,
-                        PHORL_MOST_LINES);
+    if (lines->passed > PHORL_MOST_LINES)
+        return PHORL_REFUSE(error, "%s has more lines than the limit of %d", lines->path,
+                            PHORL_MOST_LINES);
+    lines->at = end + (end[0] == '\r' && end[1] == '\n' ? 2 : end[0] != '\0');
+    *end = '\0';
+    return PHORL_OK;
 }
 
 bool phorl_lines_rewind(phorl_lines *lines)
 {
-    lines->number = lines->passed = lines->raw_size = 0;
+    lines->number = lines->passed = lines->offset = lines->raw_size = 0;
     lines->at = lines->end = lines->buffer;
     lines->exhausted = false;
     if (lines->encoding)

@@ -12,10 +12,14 @@
 
 enum { PHORL_LONGEST_LINE = 1 << 20, PHORL_MOST_LINES = 1000000000 };
 
+/* So many bytes can be read past the end of any line. */
+enum { PHORL_PADDING = 32 };
+
 typedef struct phorl_lines {
     const char *path;
     size_t number; /* of the line last given out, from 1 */
     size_t passed; /* line ends before `at` */
+    size_t offset; /* bytes of text before the buffer */
     FILE *stream;
     char *buffer, *at, *end; /* the text from `at` to `end` is still to come; a NUL follows it */
     bool exhausted;          /* the buffer holds the end of the file */
@@ -38,8 +42,22 @@ typedef struct phorl_line {
  * until the next call. */
 phorl_status phorl_lines_next(phorl_lines *lines, phorl_line *line, phorl_error *error);
 
-/* The next line, if it is at hand and within the limits. Earlier texts stay where they are. */
-bool phorl_lines_take(phorl_lines *lines, phorl_line *line);
+/* Reads on until the buffer holds the next line whole. */
+phorl_status phorl_lines_top_up(phorl_lines *lines, phorl_error *error);
+
+/* The bytes of text before the next line. */
+static inline size_t phorl_lines_place(const phorl_lines *lines)
+{
+    return lines->offset + (size_t)(lines->at - lines->buffer);
+}
+
+/* Passes over whole lines that the caller has read from the buffer. */
+static inline void phorl_lines_skip(phorl_lines *lines, size_t bytes, size_t count)
+{
+    lines->at += bytes;
+    lines->passed += count;
+    lines->number = count > 0 ? lines->passed : lines->number;
+}
 
 /* False if the file is a pipe. */
 bool phorl_lines_rewind(phorl_lines *lines);

@@ -25,6 +25,7 @@ lib_sources += files(
   'minari.c',
   'names.c',
   'numbers.c',
+  'plain.c',
   'read.c',
   'rows.c',
   'samples.c',

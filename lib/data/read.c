@@ -19,41 +19,40 @@ static phorl_status check_same_columns(const phorl_log *log, const phorl_table *
 }
 
 static phorl_status append_file(phorl_log *log, phorl_table *table, const char *first_path,
-                                int threads, phorl_error *error)
+                                phorl_error *error)
 {
     if (phorl_is_dataset(table->path))
         PHORL_TRY(phorl_table_read_hdf5(table, error));
     else
-        PHORL_TRY(phorl_table_read_csv(table, threads, error));
+        PHORL_TRY(phorl_table_read_csv(table, error));
     PHORL_TRY(phorl_table_to_samples(table, error));
     if (log->account)
         PHORL_TRY(check_same_columns(log, table, first_path, error));
     return phorl_log_append(log, table, error);
 }
 
-static phorl_status join_file(phorl_table *whole, const char *path, int threads, phorl_error *error)
+static phorl_status join_file(phorl_table *whole, const char *path, phorl_error *error)
 {
     if (phorl_is_dataset(path))
         return PHORL_REFUSE(error, "%s has no times to be joined by; set log.files to separate",
                             path);
     phorl_table part;
-    phorl_status status = phorl_table_start(&part, whole->plain, path, error);
+    phorl_status status = phorl_table_start(&part, whole->plain, path, whole->threads, error);
     part.record = whole->record;
     if (status == PHORL_OK)
-        status = phorl_table_read_csv(&part, threads, error);
+        status = phorl_table_read_csv(&part, error);
     if (status == PHORL_OK)
         status = phorl_table_join(whole, &part, error);
     phorl_table_free(&part);
     return status;
 }
 
-static phorl_status append_record(phorl_log *log, phorl_table *whole, int count, int threads,
-                                  phorl_error *error)
+static phorl_status append_record(phorl_log *log, phorl_table *whole, int count, phorl_error *error)
 {
     whole->record->first_lines = PHORL_NEW(&whole->arena, size_t, (size_t)count + 1);
     PHORL_CHECK_MEMORY(&whole->arena, error);
     for (int i = 0; i < count; i++)
-        PHORL_TRY(join_file(whole, whole->record->paths[i], threads, error));
+        PHORL_TRY(join_file(whole, whole->record->paths[i], error));
     for (int i = 0; i < log->width; i++)
         if (!whole->present[i] && phorl_column_must_be_logged(&whole->schema->columns[i]))
             return PHORL_REFUSE(error, "none of the joined files has '%s'",
@@ -68,10 +67,10 @@ static phorl_status append_joined(phorl_log *log, const phorl_log_schema *schema
 {
     phorl_record record = {.paths = paths, .episodes = json_object()};
     phorl_table whole;
-    phorl_status status = phorl_table_start(&whole, schema, paths[0], error);
+    phorl_status status = phorl_table_start(&whole, schema, paths[0], threads, error);
     whole.record = &record;
     if (status == PHORL_OK)
-        status = append_record(log, &whole, count, threads, error);
+        status = append_record(log, &whole, count, error);
     phorl_table_free(&whole);
     json_decref(record.episodes);
     return status;
@@ -95,9 +94,9 @@ phorl_status phorl_log_read_files(const phorl_log_schema *schema, const char *co
     phorl_status status = count > 0 ? PHORL_OK : PHORL_REFUSE(error, "no log was given");
     for (int i = 0; i < count && status == PHORL_OK; i++) {
         phorl_table table;
-        status = phorl_table_start(&table, schema, paths[i], error);
+        status = phorl_table_start(&table, schema, paths[i], threads, error);
         if (status == PHORL_OK)
-            status = append_file(*log, &table, paths[0], threads, error);
+            status = append_file(*log, &table, paths[0], error);
         phorl_table_free(&table);
     }
     return keep_if_whole(status, log);
@@ -151,7 +150,7 @@ phorl_status phorl_log_from_columns(const phorl_log_schema *schema, const double
 {
     PHORL_TRY(phorl_log_allocate(schema->width, 0, 0, log, error));
     phorl_table table;
-    phorl_status status = phorl_table_start(&table, schema, "memory", error);
+    phorl_status status = phorl_table_start(&table, schema, "memory", 1, error);
     if (status == PHORL_OK)
         status = copy_columns(&table, columns, episodes, rows, error);
     if (status == PHORL_OK)

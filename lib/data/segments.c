@@ -1,17 +1,33 @@
 /* From a table on the sample grid to a log's rows and segments. */
 #include "data/table.h"
 
+#include "base/parallel.h"
+
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-static bool has_bad_cell(const phorl_table *table, size_t row)
+enum { ROWS_IN_A_TASK = 1 << 14 };
+
+/* The one look at every value: it finds the rows with bad cells, and fills in the elapsed time. */
+static void inspect_rows(void *context, size_t task, int worker)
 {
-    const double *values = phorl_table_row(table, row);
-    bool bad = false;
-    for (int i = 0; i < table->schema->width; i++)
-        bad |= isnan(values[i]);
-    return bad;
+    (void)worker;
+    phorl_table *table = context;
+    const phorl_log_schema *schema = table->schema;
+    int elapsed = -1;
+    for (int i = 0; i < schema->width; i++)
+        elapsed = schema->columns[i].role == PHORL_COLUMN_ELAPSED ? i : elapsed;
+    for (size_t row = task * ROWS_IN_A_TASK;
+         row < PHORL_MIN((task + 1) * ROWS_IN_A_TASK, table->rows); row++) {
+        double *values = phorl_table_row(table, row);
+        bool flawed = false;
+        for (int i = 0; i < schema->width; i++)
+            flawed |= isnan(values[i]);
+        table->stamps[row].flawed = flawed;
+        if (elapsed >= 0)
+            values[elapsed] = schema->dt * table->stamps[row].time;
+    }
 }
 
 /* Counts each bad cell among either the measurements or the action and reward, and returns the
@@ -54,9 +70,10 @@ static void mark_row(phorl_table *table, size_t row, bool flawed)
  * their number. */
 static size_t mark_segments(phorl_table *table)
 {
-    size_t count = 0;
+    size_t count = 0, tasks = table->rows / ROWS_IN_A_TASK + 1;
+    phorl_parallel_for(phorl_worker_count(table->threads, tasks), tasks, inspect_rows, table);
     for (size_t row = table->rows; row-- > 0;) {
-        bool flawed = has_bad_cell(table, row);
+        bool flawed = table->stamps[row].flawed;
         mark_row(table, row, flawed);
         if (flawed)
             forget_flaws(table, row);
@@ -99,15 +116,6 @@ static void add_segments(phorl_log *log, phorl_table *table)
     }
 }
 
-static void fill_elapsed(phorl_table *table)
-{
-    const phorl_log_schema *schema = table->schema;
-    for (int i = 0; i < schema->width; i++)
-        if (schema->columns[i].role == PHORL_COLUMN_ELAPSED)
-            for (size_t row = 0; row < table->rows; row++)
-                phorl_table_row(table, row)[i] = schema->dt * table->stamps[row].time;
-}
-
 /* The first table's values become the log's, so one file is never held twice. */
 static phorl_status move_values(phorl_log *log, phorl_table *table, phorl_error *error)
 {
@@ -145,7 +153,6 @@ phorl_status phorl_log_append(phorl_log *log, phorl_table *table, phorl_error *e
     }
     memcpy(log->present, table->present, (size_t)log->width * sizeof(bool));
     add_segments(log, table);
-    fill_elapsed(table);
     PHORL_TRY(phorl_log_account_for(log, table, error));
     return move_values(log, table, error);
 }

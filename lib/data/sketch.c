@@ -275,9 +275,9 @@ static phorl_status read_columns(sketcher *s, const char *path, int threads, pho
         columns[s->schema.width++] = (phorl_column){column->header, .role = PHORL_COLUMN_ACTION};
     }
     phorl_table table;
-    phorl_status status = phorl_table_start(&table, &s->schema, path, error);
+    phorl_status status = phorl_table_start(&table, &s->schema, path, threads, error);
     if (status == PHORL_OK)
-        status = phorl_table_read_csv(&table, threads, error);
+        status = phorl_table_read_csv(&table, error);
     if (status == PHORL_OK)
         status = judge_table(s, &table, places, error);
     phorl_table_free(&table);

@@ -7,7 +7,7 @@
 
 #include <stdint.h>
 
-enum { PHORL_EPISODE_BITS = 26 };
+enum { PHORL_EPISODE_BITS = 25 };
 
 /* A pass is a part of an episode in which time does not step back. Between numbering the passes and
  * counting the samples, `episode` holds the pass, and stamps rise by pass and then by time. */
@@ -19,6 +19,7 @@ typedef struct phorl_stamp {
     unsigned adrift : 1;   /* its time or episode is unknown, so it joins no segment */
     unsigned unwanted : 1; /* by log.keep */
     unsigned aside : 1;    /* the row holds nothing but lab values */
+    unsigned flawed : 1;   /* the row has a bad cell */
     unsigned last : 1;     /* no transition starts here */
     unsigned terminal : 1;
 } phorl_stamp;

@@ -6,9 +6,9 @@
 #include <string.h>
 
 phorl_status phorl_table_start(phorl_table *table, const phorl_log_schema *schema, const char *path,
-                               phorl_error *error)
+                               int threads, phorl_error *error)
 {
-    *table = (phorl_table){.schema = schema, .plain = schema, .path = path};
+    *table = (phorl_table){.schema = schema, .plain = schema, .path = path, .threads = threads};
     size_t fault = 0;
     PHORL_TRY(phorl_keep_compile(schema, &table->arena, &table->keep, &fault, error));
     table->schema = table->keep ? &table->keep->schema : schema;

@@ -46,6 +46,7 @@ typedef struct phorl_table {
     phorl_keep *keep;               /* NULL if there is no condition left to apply */
     const char *path;
     phorl_record *record; /* NULL unless files are joined */
+    int threads;
     phorl_arena arena;
 
     /* What the reader found. */
@@ -75,7 +76,7 @@ typedef struct phorl_table {
 
 /* Free the table even after a failure. */
 phorl_status phorl_table_start(phorl_table *table, const phorl_log_schema *schema, const char *path,
-                               phorl_error *error);
+                               int threads, phorl_error *error);
 void phorl_table_free(phorl_table *table);
 void phorl_table_clear(phorl_table *table);
 
@@ -138,7 +139,7 @@ void phorl_table_balance(phorl_table *table);
 const char *phorl_table_locate(const phorl_table *table, size_t *line);
 
 /* The readers, which leave the rows as the source has them. */
-phorl_status phorl_table_read_csv(phorl_table *table, int threads, phorl_error *error);
+phorl_status phorl_table_read_csv(phorl_table *table, phorl_error *error);
 phorl_status phorl_table_read_hdf5(phorl_table *table, phorl_error *error);
 
 /* Adds a file's table to that of the whole record. */

@@ -2,8 +2,10 @@
 #include "logs.h"
 
 #include "base/file.h"
+#include "base/json.h"
 #include "data/lines.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -258,12 +260,26 @@ START_TEST(mangled_files_never_give_an_unsound_segment)
 }
 END_TEST
 
+static void write_time(FILE *stream, int form, int row)
+{
+    int hours = row / 360, minutes = row / 6 % 60, seconds = row % 6 * 10;
+    if (row % 499 == 7)
+        fputs("9:99", stream);
+    else if (form == 0)
+        fprintf(stream, "%d", 10 * row);
+    else if (form == 1)
+        fprintf(stream, "2024-02-29 %02d:%02d:%02d.%d+0%d:00", hours, minutes, seconds, row % 7,
+                row / 2000);
+    else
+        fprintf(stream, "\"1/2/24 %d:%02d:%02d %cM\"", hours, minutes, seconds, "AP"[row / 1500]);
+}
+
 /* Mostly plain rows, among odd cells and headers that change the columns' order. */
 static const char *write_mixed_rows(int seed, const char *line_start)
 {
-    static const char *const odd[] = {"",   "1.234",  " 2 ",   "\"3.5\"", "1e-30",
-                                      "4e", "5e-310", "(6)",   "7,8",     "9;1",
-                                      "-0", "Total",  "1 234", "2.5x",    "1e999"};
+    static const char *const odd[] = {
+        "",   "1.234", " 2 ",   "\"3.5\"", "1e-30", "4e",  "5e-310",  "(6)",  "7,8",  "9;1",
+        "-0", "Total", "1 234", "2.5x",    "1e999", "\"9", "\"\n1\"", "1\r2", "\"\"", "12345678.5"};
     phorl_random random = phorl_random_stream((uint64_t)seed, "mixed", 0);
     const char *path = scratch_path("mixed.csv"), separator = ",;\t"[seed % 3];
     FILE *stream = fopen(path, "w");
@@ -272,7 +288,8 @@ static const char *write_mixed_rows(int seed, const char *line_start)
             fprintf(stream, "episode%c%s%c%s%c%s\n", separator, seed % 2 ? "time" : "note",
                     separator, row % 2200 ? "level" : "valve", separator,
                     row % 2200 ? "valve" : "level");
-        fprintf(stream, "%s%d%c%d", line_start, row / 70, separator, 10 * row);
+        fprintf(stream, "%s%d%c", line_start, row / 70, separator);
+        write_time(stream, seed / 6, row);
         for (int cell = 0; cell < 2; cell++) {
             size_t pick = phorl_random_below(&random, 500);
             if (pick < PHORL_COUNT(odd))
@@ -280,7 +297,7 @@ static const char *write_mixed_rows(int seed, const char *line_start)
             else
                 fprintf(stream, "%c%.*g", separator, 1 + row % 19, phorl_random_normal(&random));
         }
-        fputc('\n', stream);
+        fputs(row % 301 == 0 ? "\n\n" : seed % 4 ? "\n" : "\r\n", stream);
     }
     fclose(stream);
     return path;
@@ -290,12 +307,18 @@ static const char *write_mixed_rows(int seed, const char *line_start)
 START_TEST(rows_parsed_ahead_read_as_rows_parsed_in_turn)
 {
     tank.settings.decimal = _i % 3 ? PHORL_DECIMAL_POINT : PHORL_DECIMAL_AUTO;
+    tank.settings.keep = _i % 5 ? NULL : "episode != \"3\"";
+    tank.settings.episode = _i % 5 ? NULL : PHORL_NO_COLUMN;
     const phorl_log *expected = read_path(write_mixed_rows(_i, "\xef\xbb\xbf"));
     const char *path = write_mixed_rows(_i, "");
     for (int threads = 1; threads <= 3; threads += 2) {
         phorl_log *log = NULL;
         ASSERT_OK(phorl_log_read_files(&tank, &path, 1, threads, &log, &test_error));
-        ck_assert(json_equal(kept(log)->account, expected->account));
+        char *ours = phorl_json_text(kept(log)->account),
+             *theirs = phorl_json_text(expected->account);
+        free_later(free, ours);
+        free_later(free, theirs);
+        ck_assert_str_eq(ours, theirs);
         ck_assert_str_eq(segments_of(log), segments_of(expected));
         ck_assert_mem_eq(log->values, expected->values, log->rows * WIDTH * sizeof(double));
     }
@@ -352,6 +375,6 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, limits_are_enforced);
     tcase_add_loop_test(tests, a_written_log_reads_back_the_same, 0, 4);
     tcase_add_test(tests, mangled_files_never_give_an_unsound_segment);
-    tcase_add_loop_test(tests, rows_parsed_ahead_read_as_rows_parsed_in_turn, 0, 6);
+    tcase_add_loop_test(tests, rows_parsed_ahead_read_as_rows_parsed_in_turn, 0, 18);
     tcase_add_loop_test(tests, measured_logs_agree_with_pandas, 0, 6);
 }
