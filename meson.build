@@ -18,6 +18,15 @@ add_project_arguments(
   language: 'c',
 )
 
+if get_option('fuzzers')
+  add_project_arguments(
+    '-DFUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION',
+    '-fsanitize=fuzzer-no-link',
+    '-fno-sanitize-coverage=stack-depth',
+    language: 'c',
+  )
+endif
+
 subdir('lib')
 subdir('apps')
 subdir('scripts')

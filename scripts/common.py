@@ -34,8 +34,11 @@ class Outcome:
         return json.loads(self.text)
 
 
-def execute(*command: object, feed: str = "", folder: Path | None = None) -> Outcome:
-    """Runs a program with `feed` as its input, and ends the script if it fails."""
+def execute(
+    *command: object, feed: str = "", folder: Path | None = None, status: int = 0
+) -> Outcome:
+    """Runs a program with `feed` as its input, and ends the script unless it exits with `status`.
+    The text of one that is meant to fail includes its messages."""
     words = [str(word) for word in command]
     if words[0].startswith(str(BUILD)) and not Path(words[0]).exists():
         sys.exit(f"{words[0]} is missing: run scripts/build, or set PHORL_BUILD to a build folder")
@@ -43,13 +46,16 @@ def execute(*command: object, feed: str = "", folder: Path | None = None) -> Out
         source.write(feed)
         source.seek(0)
         start = time.perf_counter()
-        with subprocess.Popen(words, stdin=source, stdout=output, cwd=folder) as child:
-            _, status, usage = os.wait4(child.pid, 0)
+        errors = output if status else None
+        with subprocess.Popen(
+            words, stdin=source, stdout=output, stderr=errors, cwd=folder
+        ) as child:
+            _, ended, usage = os.wait4(child.pid, 0)
             seconds = time.perf_counter() - start
         output.seek(0)
         text = output.read()
-    if status != 0:
-        sys.exit(f"{text}failed ({os.waitstatus_to_exitcode(status)}): {shlex.join(words)}")
+    if os.waitstatus_to_exitcode(ended) != status:
+        sys.exit(f"{text}failed ({os.waitstatus_to_exitcode(ended)}): {shlex.join(words)}")
     return Outcome(text, seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6)
 
 
@@ -75,8 +81,8 @@ def gain(report: Any, driver: str) -> float:
 
 
 @contextmanager
-def scratch() -> Iterator[Path]:
-    with tempfile.TemporaryDirectory(prefix="phorl-") as folder:
+def scratch(parent: Path | None = None) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="phorl-", dir=parent) as folder:
         yield Path(folder)
 
 

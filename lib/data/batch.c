@@ -2,7 +2,12 @@
 
 #include "base/parallel.h"
 
-enum { SLICE_BYTES = 1 << 15, MOST_SLICES = 256, MOST_LINES = 1 << 17, MOST_VALUES = 1 << 22 };
+enum {
+    SLICE_BYTES = PHORL_LONGEST_LINE / 32,
+    MOST_SLICES = 256,
+    MOST_LINES = PHORL_LONGEST_LINE / 8,
+    MOST_VALUES = 1 << 22
+};
 
 /* Whole lines, which one task parses. */
 typedef struct slice {

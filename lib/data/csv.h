@@ -17,6 +17,7 @@ enum { PHORL_MOST_CELLS = 16384, PHORL_NO_CELL = -1 };
 
 typedef struct phorl_csv {
     const phorl_log_schema *schema;
+    const struct phorl_sieve *sieve;
     size_t line;      /* for messages; the caller may keep it up to date */
     bool may_be_long; /* the caller can read the long form */
     bool is_part;     /* of joined files, so it needs a time, but only some of the variables */
@@ -34,6 +35,7 @@ typedef struct phorl_csv {
     /* The line last split. */
     int count, filled; /* its cells, and those up to the last that is not empty */
     char **cells, *text;
+    bool *named; /* [schema->width] whether, as a header, it has each column */
 
     /* What the rows so far have shown. */
     phorl_numbers numbers;
@@ -43,7 +45,8 @@ typedef struct phorl_csv {
     long episodes;
 } phorl_csv;
 
-/* Only the schema's columns and settings are used. The schema must outlive `csv`. */
+/* Only the schema's columns and settings are used. The schema must outlive `csv`, and its columns
+ * must gain no names. */
 phorl_status phorl_csv_start(phorl_csv *csv, const phorl_log_schema *schema, phorl_arena *arena,
                              phorl_error *error);
 

@@ -10,7 +10,13 @@
 #include <iconv.h>
 #include <stdio.h>
 
-enum { PHORL_LONGEST_LINE = 1 << 20, PHORL_MOST_LINES = 1000000000 };
+/* A fuzzer's inputs are short, and reach the ends only of small buffers. */
+#ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
+enum { PHORL_LONGEST_LINE = 1 << 8 };
+#else
+enum { PHORL_LONGEST_LINE = 1 << 20 };
+#endif
+enum { PHORL_MOST_LINES = 1000000000 };
 
 /* So many bytes can be read past the end of any line. */
 enum { PHORL_PADDING = 32 };

@@ -1,5 +1,6 @@
 #include "data/names.h"
 
+#include "base/random.h"
 #include "data/excerpt.h"
 
 #include <stdio.h>
@@ -60,6 +61,49 @@ phorl_likeness phorl_name_likeness(const phorl_log_schema *schema, const phorl_c
     if (answers_to(wanted, name, equal))
         return PHORL_EXACTLY;
     return is_spoken_for(schema, name) ? PHORL_UNLIKE : PHORL_LOOSELY;
+}
+
+enum { HOLES = 1 << 19 };
+
+struct phorl_sieve {
+    uint64_t open[HOLES / 64];
+};
+
+/* The same for names that are loosely equal. */
+static size_t hole_for(const char *name)
+{
+    uint64_t hash = 1;
+    for (name = skip_decoration(name); *name; name++)
+        if (*name != ' ' && *name != '\t')
+            hash = phorl_hash(hash, &(char){(char)lower(*name)}, 1);
+    return (hash ^ hash >> 32) % HOLES;
+}
+
+static void open_hole(phorl_sieve *sieve, const char *name)
+{
+    size_t hole = hole_for(name);
+    sieve->open[hole / 64] |= (uint64_t)1 << hole % 64;
+}
+
+const phorl_sieve *phorl_sieve_create(const phorl_log_schema *schema, phorl_arena *arena)
+{
+    phorl_sieve *sieve = PHORL_NEW(arena, phorl_sieve, 1);
+    for (int i = 0; i < schema->width && sieve; i++) {
+        const phorl_column *column = &schema->columns[i];
+        if (!phorl_column_is_read(column))
+            continue;
+        open_hole(sieve, phorl_column_header(column));
+        open_hole(sieve, column->name);
+        for (const char *const *alias = column->aliases; alias && *alias; alias++)
+            open_hole(sieve, *alias);
+    }
+    return sieve;
+}
+
+bool phorl_sieve_passes(const phorl_sieve *sieve, const char *name)
+{
+    size_t hole = hole_for(name);
+    return sieve->open[hole / 64] >> hole % 64 & 1;
 }
 
 /* A name that only adds to the wanted one, as a unit does, is nearer than any misspelling. */

@@ -178,6 +178,10 @@ static void archive_laws(phorl_model *model, phorl_archive *archive)
         return;
     phorl_archive_array(archive, "laws/enforcement", PHORL_ELEMENT_INT,
                         (size_t)model->plant->laws.count, model->enforcement);
+    for (int law = 0; law < model->plant->laws.count; law++)
+        if (model->enforcement[law] != (int)model->plant->laws.at[law].enforcement &&
+            model->enforcement[law] != PHORL_UNENFORCED)
+            phorl_archive_reject(archive, "laws/enforcement");
     phorl_archive_integer(archive, "laws/corrected", 0, 1, &model->corrected);
     if (model->corrected)
         phorl_archive_array(archive, "laws/corrections", PHORL_ELEMENT_FLOAT,

@@ -221,6 +221,8 @@ START_TEST(pairs_come_with_or_without_a_header)
     ASSERT_REFUSED(read_pairs("1,abc\n2,3\n", &pairs, &count), "t.csv:1: 'abc' is not a number");
     ASSERT_REFUSED(read_pairs("1,2\n2,3,4\n", &pairs, &count), "t.csv:2: expected two numbers");
     ASSERT_REFUSED(read_pairs("1;2,125\n", &pairs, &count), "t.csv:1: '2,125' could hold");
+    char *blank = memset(PHORL_NEW(&test_arena, char, 100002), '\n', 100001);
+    ASSERT_REFUSED(read_pairs(blank, &pairs, &count), "limit of 100000");
     ASSERT_REFUSED(read_pairs("x,y\n", &pairs, &count), "no rows of numbers");
 }
 END_TEST

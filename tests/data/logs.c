@@ -4,9 +4,7 @@
 #include "plant/plant.h"
 
 #include <dirent.h>
-#include <signal.h>
 #include <string.h>
-#include <sys/resource.h>
 
 phorl_column tank_columns[WIDTH];
 phorl_log_schema tank;
@@ -222,15 +220,6 @@ const char *file_bytes(const char *path, size_t *size)
     char *bytes = NULL;
     ASSERT_OK(phorl_file_read(path, 1 << 22, &test_arena, &bytes, size, &test_error));
     return bytes;
-}
-
-void limit_file_size(size_t bytes)
-{
-    struct rlimit limit;
-    signal(SIGXFSZ, SIG_IGN);
-    getrlimit(RLIMIT_FSIZE, &limit);
-    limit.rlim_cur = bytes ? bytes : limit.rlim_max;
-    setrlimit(RLIMIT_FSIZE, &limit);
 }
 
 int files_in_scratch(void)

@@ -3,8 +3,10 @@
 #include "base/file.h"
 
 #include <ftw.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 
 phorl_arena test_arena;
 phorl_error test_error;
@@ -29,6 +31,15 @@ void assert_same_files(const char *folder, const char *other_folder)
     const char *line = phorl_arena_text(&test_arena, "diff -rq '%s' '%s'", scratch_path(folder),
                                         scratch_path(other_folder));
     ck_assert_msg(system(line) == 0, "%s and %s differ", folder, other_folder);
+}
+
+void limit_file_size(size_t bytes)
+{
+    struct rlimit limit;
+    signal(SIGXFSZ, SIG_IGN);
+    getrlimit(RLIMIT_FSIZE, &limit);
+    limit.rlim_cur = bytes ? bytes : limit.rlim_max;
+    setrlimit(RLIMIT_FSIZE, &limit);
 }
 
 void free_later(void (*release)(void *), void *object)

@@ -25,6 +25,9 @@ const char *file_text(const char *path, size_t *size);
 bool same_bytes(const char *name, const char *other_name);
 void assert_same_files(const char *folder, const char *other_folder);
 
+/* Makes writes past `bytes` fail as they would on a full disk; 0 lifts the limit. */
+void limit_file_size(size_t bytes);
+
 /* Calls `release` after the test, the latest first. */
 void free_later(void (*release)(void *), void *object);
 
