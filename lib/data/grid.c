@@ -41,14 +41,27 @@ bool phorl_pace_is_even(const phorl_pace *pace, double sample)
     return rows_per_sample <= 1 || (jitter <= 0.15 && pace->short_gaps * rows_per_sample <= 0.3);
 }
 
-phorl_status phorl_refuse_spacing(const phorl_table *table, double spacing, phorl_error *error)
+static bool is_serial(const phorl_table *table, const phorl_pace *pace)
 {
+    return table->bare_time && pace->earliest > 20000 && pace->latest < 80000 &&
+           table->schema->sample_seconds > 1000 * pace->median;
+}
+
+phorl_status phorl_refuse_spacing(const phorl_table *table, const phorl_pace *pace,
+                                  phorl_error *error)
+{
+    if (is_serial(table, pace))
+        return PHORL_REFUSE(error,
+                            "%s: '%s' looks like a spreadsheet's serial days; set log.time_unit to "
+                            "d, or to s if it is in seconds",
+                            table->path, table->time_header);
     return PHORL_REFUSE(error,
                         "%s: by '%s' the rows are %.6g s apart, but sample_time is %.6g s; make "
                         "sample_time a whole multiple of the spacing, %sset log.max_gap to hold "
                         "each value until the next, or set log.time to none to take each row as "
                         "one sample",
-                        table->path, table->time_header, spacing, table->schema->sample_seconds,
+                        table->path, table->time_header, pace->usual.mean,
+                        table->schema->sample_seconds,
                         table->bare_time ? "set log.time_unit to the column's unit (ms, s, min, "
                                            "h or d), "
                                          : "");
@@ -61,10 +74,9 @@ bool phorl_is_in_another_unit(const phorl_table *table, const phorl_pace *pace)
     if (!table->bare_time || pace->usual.count == 0)
         return false;
     double rows_per_sample = round(table->schema->sample_seconds / pace->usual.mean);
-    bool serial = pace->earliest > 20000 && pace->latest < 80000 && rows_per_sample > 1000;
     bool brief = (double)(pace->forward + pace->backward) < rows_per_sample &&
                  pace->latest - pace->earliest < table->schema->sample_seconds;
-    return serial || brief;
+    return brief || is_serial(table, pace);
 }
 
 static phorl_status choose_grid(grid *to, const phorl_pace *pace, phorl_error *error)
@@ -79,7 +91,7 @@ static phorl_status choose_grid(grid *to, const phorl_pace *pace, phorl_error *e
         to->sample = pace->usual.mean;
     to->spacing = spacing_for(pace, to->sample);
     if (!divides_sample(pace, to->sample) || phorl_is_in_another_unit(to->table, pace))
-        return phorl_refuse_spacing(to->table, pace->usual.mean, error);
+        return phorl_refuse_spacing(to->table, pace, error);
     to->tolerance =
         phorl_clamp(4 * phorl_tally_sd(&pace->usual), 0.25 * to->spacing, 0.45 * to->spacing);
     to->tolerance = fmax(to->tolerance, PHORL_DRIFT_ALLOWED * to->sample);

@@ -52,8 +52,9 @@ phorl_status phorl_table_pick_rows(phorl_table *table, const phorl_pace *pace, d
                                    phorl_error *error);
 bool phorl_pace_is_even(const phorl_pace *pace, double sample);
 
-/* Refuses rows `spacing` apart, or numbers that seem to be times in some other unit. */
-phorl_status phorl_refuse_spacing(const phorl_table *table, double spacing, phorl_error *error);
+/* For rows whose pace does not suit the sample time, as when their times are in another unit. */
+phorl_status phorl_refuse_spacing(const phorl_table *table, const phorl_pace *pace,
+                                  phorl_error *error);
 bool phorl_is_in_another_unit(const phorl_table *table, const phorl_pace *pace);
 
 /* instants.c, hold.c: for any other rows, and for series. Each sample has the latest readings. */

@@ -76,7 +76,7 @@ static phorl_status choose_longest_hold(planner *plan, phorl_error *error)
     double given = table->schema->max_gap;
     if ((given == 0 && pace->median > most_samples_held * plan->sample) ||
         phorl_is_in_another_unit(table, pace))
-        return phorl_refuse_spacing(table, pace->median, error);
+        return phorl_refuse_spacing(table, pace, error);
     table->longest_hold = given > 0 ? given : patience(pace, plan->sample);
     return PHORL_OK;
 }

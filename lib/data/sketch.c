@@ -272,6 +272,8 @@ static phorl_status read_columns(sketcher *s, const char *path, int threads, pho
         places[s->schema.width] = i;
         columns[s->schema.width++] = (phorl_column){column->header, .role = PHORL_COLUMN_ACTION};
     }
+    if (s->schema.width == 0)
+        return PHORL_REFUSE(error, "%s has no column or tag to make a variable of", path);
     phorl_table table;
     phorl_status status = phorl_table_start(&table, &s->schema, path, threads, error);
     if (status == PHORL_OK)

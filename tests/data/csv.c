@@ -279,7 +279,7 @@ static const char *write_mixed_rows(int seed, const char *line_start)
 {
     static const char *const odd[] = {
         "",   "1.234", " 2 ",   "\"3.5\"", "1e-30", "4e",  "5e-310",  "(6)",  "7,8",  "9;1",
-        "-0", "Total", "1 234", "2.5x",    "1e999", "\"9", "\"\n1\"", "1\r2", "\"\"", "12345678.5"};
+        "-0", "Total", "1 234", "2.5x",    "1e999", "\"9", "\"1\n\"", "1\r2", "\"\"", "12345678.5"};
     phorl_random random = phorl_random_stream((uint64_t)seed, "mixed", 0);
     const char *path = scratch_path("mixed.csv"), separator = ",;\t"[seed % 3];
     FILE *stream = fopen(path, "w");
