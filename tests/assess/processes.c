@@ -6,8 +6,8 @@
 #include "base/statistics.h"
 #include "base/text.h"
 
-static const char *const names[] = {"coating", "cstr",           "cstr-limited",
-                                    "reactor", "three-variable", "four-tank"};
+static const char *const names[] = {"coating",        "cstr",      "cstr-limited", "reactor",
+                                    "three-variable", "four-tank", "evaporator"};
 
 static const phorl_plant *process_named(const char *name, const char *const *settings)
 {
