@@ -3,6 +3,8 @@
 #include "kernels/functions.h"
 #include "kernels/product.h"
 
+enum { NARROW_ROWS = 8 }; /* enough sums at a time to hide the latency of a multiply-add */
+
 static void affine(const phorl_layer *layer, const real *input, real *output)
 {
     multiply(&(product){.rows = layer->outputs,
@@ -11,6 +13,33 @@ static void affine(const phorl_layer *layer, const real *input, real *output)
                         .bias = layer->bias,
                         .input = input,
                         .output = output});
+}
+
+INLINE void narrow_rows(int rows, int first, const phorl_layer *layer, const real *input,
+                        ptrdiff_t input_step, real *output, ptrdiff_t output_step)
+{
+    const real *matrix = layer->matrix + (ptrdiff_t)first * layer->inputs;
+    wide sums[NARROW_ROWS];
+    FOR_UNROLLED (r, rows)
+        sums[r] = splat(layer->bias[first + r]);
+    for (int k = 0; k < layer->inputs; k++, input += input_step)
+        FOR_UNROLLED (r, rows)
+            sums[r] =
+                multiply_add(splat(matrix[(ptrdiff_t)r * layer->inputs + k]), load(input), sums[r]);
+    FOR_UNROLLED (r, rows)
+        store(output + (first + r) * output_step, sums[r]);
+}
+
+static void affine_narrow(const phorl_layer *layer, const real *input, int input_step, real *output,
+                          int output_step)
+{
+    int row = 0;
+    for (; row + NARROW_ROWS <= layer->outputs; row += NARROW_ROWS)
+        narrow_rows(NARROW_ROWS, row, layer, input, input_step, output, output_step);
+    for (; row + 2 <= layer->outputs; row += 2)
+        narrow_rows(2, row, layer, input, input_step, output, output_step);
+    if (row < layer->outputs)
+        narrow_rows(1, row, layer, input, input_step, output, output_step);
 }
 
 INLINE void activate_as(phorl_activation activation, int rows, real *values, real *slopes)
@@ -156,6 +185,8 @@ static void jacobian(const phorl_layer *layer, int channels, const real *input, 
 
 const phorl_dense_kernels IN_SET(REAL(phorl_dense)) = {
     .affine = affine,
+    .width = WIDTH,
+    .affine_narrow = affine_narrow,
     .activate = activate,
     .backward = backward,
     .gradient = gradient,

@@ -17,6 +17,10 @@ typedef struct phorl_layer {
 typedef struct REAL(phorl_dense_kernels) {
     /* output = matrix input + bias */
     void (*affine)(const phorl_layer *layer, const real *input, real *output);
+    /* The same for the first `width` lanes alone, from and to rows that are so far apart. */
+    int width;
+    void (*affine_narrow)(const phorl_layer *layer, const real *input, int input_step, real *output,
+                          int output_step);
     /* Replaces each value by its activation, and keeps the slope unless `slopes` is NULL. */
     void (*activate)(phorl_activation activation, int rows, real *values, real *slopes);
     /* input_adjoint = matrix' adjoint, times `slopes` unless that is NULL. */

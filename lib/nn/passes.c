@@ -7,6 +7,7 @@
 #include "kernels/dense.h"
 
 #include <math.h>
+#include <string.h>
 
 void REAL(phorl_net_randomise)(const phorl_net *net, real *weights, double last_gain,
                                phorl_random *random)
@@ -74,6 +75,23 @@ static void forward(pass p, const real *input, real *memory, real *output, bool 
     affine(&p, p.net->layers - 1, input, output);
 }
 
+/* One vector of lanes. The hidden values lie packed, so that a few rows of a tile hold them all. */
+static void forward_narrow(pass p, const real *input, real *memory, real *output)
+{
+    int width = p.kernels->width, step = PHORL_TILE, last = p.net->layers - 1;
+    for (int l = 0; l < last; l++, step = width) {
+        phorl_layer layer = layer_of(&p, l);
+        int used = layer.outputs * width, rows = (int)phorl_tile_count((size_t)used);
+        p.kernels->affine_narrow(&layer, input, step, memory, width);
+        memset(memory + used, 0, (size_t)(rows * PHORL_TILE - used) * sizeof(real));
+        p.kernels->activate(p.net->activation, rows, memory, NULL);
+        input = memory;
+        memory += tiles(&p, l + 1, 1);
+    }
+    phorl_layer layer = layer_of(&p, last);
+    p.kernels->affine_narrow(&layer, input, step, output, PHORL_TILE);
+}
+
 /* What a backward pass is asked for. Any may be NULL. */
 typedef struct wanted {
     real *gradient, *input_adjoint, *jacobian;
@@ -129,7 +147,12 @@ void REAL(phorl_net_forward)(const phorl_net *net, const real *weights, const re
 void REAL(phorl_net_infer)(const phorl_net *net, const real *weights, const real *input,
                            real *memory, real *output)
 {
-    forward(pass_of(net, &values_only, weights), input, memory, output, false);
+    pass p = pass_of(net, &values_only, weights);
+    if (net->lanes == 0 || 2 * net->lanes > PHORL_TILE)
+        forward(p, input, memory, output, false);
+    else
+        for (int lane = 0; lane < net->lanes; lane += p.kernels->width)
+            forward_narrow(p, input + lane, memory, output + lane);
 }
 
 void REAL(phorl_net_backward)(const phorl_net *net, const real *weights, const real *input,

@@ -216,8 +216,20 @@ static void check_float32(trial *t)
     assert_rows_add_up(jacobian, t->gradient, net->weight_count);
 }
 
+static void check_narrow_passes(const trial *t)
+{
+    for (phorl_net net = t->net; (net.lanes += 9) < PHORL_TILE;) {
+        trial narrow = trial_of(t->net, t->channels);
+        phorl_net_infer_f64(&net, t->weights, t->input, narrow.memory, narrow.output);
+        for (int at = 0; at < OUTPUTS * PHORL_TILE; at++)
+            if (at % PHORL_TILE < net.lanes)
+                ASSERT_NEAR(narrow.output[at], t->output[at], 1e-12);
+    }
+}
+
 static void check_plain_passes(trial *t)
 {
+    check_narrow_passes(t);
     trial plain = trial_of(t->net, t->channels);
     size_t bytes = sizeof(double) * OUTPUTS * PHORL_TILE;
     phorl_net_infer_f64(&t->net, t->weights, t->input, plain.memory, plain.output);
