@@ -20,6 +20,7 @@ typedef enum option_id {
     PROCESS,
     ROWS,
     SHAPED,
+    REPLAY,
     SET,
     SEED,
     THREADS,
@@ -40,8 +41,10 @@ static const struct {
     [FORCE] = {"force", NULL, "replace what is there", TAKES_OUTPUT | TAKES_RESUME},
     [RESUME] = {"resume", NULL, "go on from where Ctrl-C stopped the same command", TAKES_RESUME},
     [TEST] = {"test", "LOG", "a log to score the model on, which guides nothing", TAKES_TEST},
-    [ALGO] = {"algo", "NAME",
-              "auto, mopo, morel, bc, mopo-sac, morel-sac, td3bc, iql, cql or combo", TAKES_ALGO},
+    [ALGO] =
+        {"algo", "NAME",
+         "auto, mopo, morel, bc, mppi, morel-mppi, mopo-sac, morel-sac, td3bc, iql, cql or combo",
+         TAKES_ALGO},
     [HORIZON] = {"horizon", "K|all", "predict from measurements K rows old (1), or run free",
                  TAKES_HORIZON},
     [WARMUP] = {"warmup", "N", "take the first N rows as measured (1)", TAKES_HORIZON},
@@ -51,6 +54,8 @@ static const struct {
                  TAKES_PROCESS},
     [ROWS] = {"rows", "N", "rows to collect (4000)", TAKES_ROWS},
     [SHAPED] = {"shaped", NULL, "write shaped rewards, and audit the terms", TAKES_SHAPED},
+    [REPLAY] = {"replay", "LOG", "set the advice beside a log's moves, and read no input",
+                TAKES_REPLAY},
     [SET] = {"set", "KEY=VALUE", "override a value of the plant file", 0},
     [SEED] = {"seed", "N", "the same seed gives the same result (0)", 0},
     [THREADS] = {"threads", "N", "threads to use (every core)", 0},
@@ -114,7 +119,7 @@ static phorl_status apply(session *s, option_id id)
         s->output = optarg;
     else if (id == PROCESS)
         s->process = optarg;
-    else if (id == TEST)
+    else if (id == TEST || id == REPLAY)
         s->tests.at[s->tests.count++] = optarg;
     else if (id == SET || id == ALGO)
         s->overrides.at[s->overrides.count++] =
@@ -189,7 +194,7 @@ phorl_status parse_arguments(session *s, int argc, char **argv)
             continue;
         }
         option_id id = found == 'o' ? OUTPUT : found == 'h' ? HELP : (option_id)(found - FIRST_ID);
-        operands = id == TEST && has_operands(s) ? &s->tests : &s->operands;
+        operands = (id == TEST || id == REPLAY) && has_operands(s) ? &s->tests : &s->operands;
         PHORL_TRY(apply(s, id));
     }
     while (optind < argc)

@@ -17,6 +17,7 @@ enum {
     TAKES_PROCESS = 1 << 4,
     TAKES_ROWS = 1 << 5,
     TAKES_SHAPED = 1 << 6,
+    TAKES_REPLAY = 1 << 10,
     TAKES_RESUME = 1 << 12 /* with --force */
 };
 
@@ -47,7 +48,8 @@ typedef struct progress_bar {
 struct session {
     phorl_arena arena;
     const command *command;
-    list operands, overrides, tests;
+    list operands, overrides;
+    list tests; /* the logs after --test or --replay */
     const char *output, *process;
     bool json, force, resume, help, quiet, uncertainty, shaped;
     int horizon, warmup;

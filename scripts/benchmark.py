@@ -33,7 +33,7 @@ from common import (
     print_row,
     scratch,
 )
-from peer import BATCH, Job
+from peer import BATCH, ROUNDS, Job
 
 Times = dict[str, float]  # seconds, by side; of the sides named "peer: variant" the fastest is kept
 COATING, COATING_LOG = CONFIGS / "coating.yaml", ROOT / "datasets/coating.csv"
@@ -193,6 +193,31 @@ def stepping(folder: Path, effort: float) -> Task:
     return Task("A move on the coating line", lambda: {"`phorl_controller_step`": time_step()})
 
 
+def filtering(folder: Path, effort: float) -> Task:
+    """The limit is at the temperature's target, so the filter changes many of the moves."""
+    run_coating(folder, "--set=limits.hot=T <= 0.6", "--set=shaping.terms.hot.weight=0")
+    time_step = partial(time_api, "step", folder / "run", COATING_LOG, effort)
+    return Task("The same, with a limit on a state", lambda: {"With the filter": time_step()})
+
+
+def planning(folder: Path, effort: float) -> Task:
+    box = BlackBox(DEFAULT, 400, folder)
+    box.fit(1)
+    phorl("train", box.run, "--algo=mppi", settings=["policy.steps=1"])
+
+    def others() -> Times:
+        variants = [
+            f"{rounds}, {cores}" for rounds in ROUNDS for cores in ["one core", "all cores"]
+        ]
+        return {f"JAX: {variant}": box.time_peer("mppi", variant, effort) for variant in variants}
+
+    return Task(
+        f"An MPPI step of 256 candidates and 20 steps, {DEFAULT}",
+        lambda: {"`phorl_controller_step`": time_api("step", box.run, box.log, effort)},
+        others,
+    )
+
+
 def starting(folder: Path, effort: float) -> Task:
     run_coating(folder)
     first_row = "".join(COATING_LOG.read_text().splitlines(keepends=True)[:2])
@@ -223,6 +248,8 @@ TASKS: dict[str, Callable[[Path, float], Task]] = {
     "predict": prediction,
     "import": importing,
     "step": stepping,
+    "filter": filtering,
+    "mppi": planning,
     "start": starting,
     "threads": threading,
 }

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 RATE, CLIP, BOUNDS_PULL = 0.003, 5.0, 0.01
 LOWER, UPPER = -8.0, -1.0  # where the bounds on the log-variance start
 BATCH = 256
+ROUNDS = {"four rounds of 64": 4, "one round of 256": 1}  # ways to spend a planner's candidates
 
 
 @dataclass(frozen=True)

@@ -65,9 +65,9 @@ def main() -> None:
         "exotherm",
         seeds,
         {
-            "Shaping off": ["shaping.terms.hot.weight=0"],
-            "Calibrated weight": ["shaping.limits=fixed"],
-            "Priced (default)": [],
+            "Shaping off": ["shaping.terms.hot.weight=0", "policy.filter=off"],
+            "Calibrated weight": ["shaping.limits=fixed", "policy.filter=off"],
+            "Priced (default)": ["policy.filter=off"],
         },
         {
             "Weight": (".3g", lambda t: t.train["shaping"]["hot"]["weight"]),

@@ -1,6 +1,7 @@
 /* The deployed controller, the operator and the best, on the same episodes of a process. */
 #include "assess/scorecard.h"
 
+#include "base/parallel.h"
 #include "base/text.h"
 #include "control/actor.h"
 
@@ -11,10 +12,11 @@ typedef struct contest {
     phorl_arena arena;
     phorl_error *error;
     phorl_trial trial;
-    int episodes;
+    int episodes, workers;
     int *columns; /* [plant->width] the process's column for each of the plant's */
     phorl_controller *controllers[PHORL_TILE];
-    double *observation, *applied, *action;
+    bool known[PHORL_TILE];
+    double *cells; /* [PHORL_TILE][2 * plant->width] each controller's question and answer */
     phorl_policy *best;
     phorl_actor best_actor;
     phorl_scorecard card;
@@ -55,23 +57,34 @@ static phorl_status match_plants(contest *c)
 }
 
 /* Actions that the plant file does not have stay with the operator. */
-static void drive_policy(contest *c, double *seen)
+static void drive_lane(void *context, size_t lane, int worker)
 {
+    (void)worker;
+    contest *c = context;
     const phorl_plant *plant = c->plant;
     const int *actions = c->columns + plant->actions.first;
-    for (int lane = 0; lane < PHORL_TILE; lane++) {
-        if (c->trial.time == 0)
-            phorl_controller_reset(c->controllers[lane]);
-        for (int i = 0; i < plant->observation_count; i++)
-            c->observation[i] = seen[c->columns[plant->observed[i]] * PHORL_TILE + lane];
-        for (int i = 0; i < plant->actions.count; i++)
-            c->applied[i] = seen[phorl_offset(c->process->width, actions[i], -1) + lane];
-        bool known =
-            phorl_controller_step(c->controllers[lane], c->observation, c->applied, c->action);
-        c->card.records[PHORL_BY_POLICY].unknown += c->trial.running[lane] && !known;
-        for (int i = 0; i < plant->actions.count; i++)
-            seen[actions[i] * PHORL_TILE + lane] = c->action[i];
-    }
+    double *seen = phorl_track_at(&c->trial.seen, 0, 0) + lane;
+    double *observation = c->cells + lane * 2 * (size_t)plant->width;
+    double *applied = observation + plant->observation_count,
+           *action = applied + plant->actions.count;
+    if (!c->trial.running[lane])
+        return;
+    if (c->trial.time == 0)
+        phorl_controller_reset(c->controllers[lane]);
+    for (int i = 0; i < plant->observation_count; i++)
+        observation[i] = seen[c->columns[plant->observed[i]] * PHORL_TILE];
+    for (int i = 0; i < plant->actions.count; i++)
+        applied[i] = seen[phorl_offset(c->process->width, actions[i], -1)];
+    c->known[lane] = phorl_controller_step(c->controllers[lane], observation, applied, action);
+    for (int i = 0; i < plant->actions.count; i++)
+        seen[actions[i] * PHORL_TILE] = action[i];
+}
+
+static void drive_policy(contest *c)
+{
+    phorl_parallel_for(c->workers, PHORL_TILE, drive_lane, c);
+    for (int lane = 0; lane < PHORL_TILE; lane++)
+        c->card.records[PHORL_BY_POLICY].unknown += c->trial.running[lane] && !c->known[lane];
 }
 
 static phorl_status run_tile(contest *c, phorl_driver who, uint64_t seed, size_t tile)
@@ -84,7 +97,7 @@ static phorl_status run_tile(contest *c, phorl_driver who, uint64_t seed, size_t
     while (trial->time < c->process->process->steps) {
         phorl_simulator_operate(&trial->simulator, trial->time, who == PHORL_BY_LOGGED, seen);
         if (who == PHORL_BY_POLICY)
-            drive_policy(c, seen);
+            drive_policy(c);
         if (who == PHORL_BY_BEST)
             phorl_actor_act(&c->best_actor, seen);
         const double *const *task = NULL;
@@ -103,13 +116,12 @@ static phorl_status equip(contest *c, const phorl_model *model, const phorl_poli
     PHORL_TRY(phorl_simulator_calibrate(c->process, &substeps, c->error));
     PHORL_TRY(phorl_check_trainable(c->process, c->error));
     c->columns = PHORL_NEW(arena, int, c->plant->width);
-    c->observation = PHORL_NEW(arena, double, c->plant->observation_count);
-    c->applied = PHORL_NEW(arena, double, c->plant->actions.count);
-    c->action = PHORL_NEW(arena, double, c->plant->actions.count);
+    c->cells = PHORL_NEW_GRID(arena, double, PHORL_TILE, 2 * c->plant->width);
+    c->workers = phorl_worker_count(options->threads, (size_t)PHORL_MIN(c->episodes, PHORL_TILE));
     c->card = phorl_scorecard_create(c->process, arena);
     PHORL_CHECK_MEMORY(arena, c->error);
     PHORL_TRY(match_plants(c));
-    for (int lane = 0; lane < PHORL_TILE; lane++)
+    for (int lane = 0; lane < PHORL_MIN(c->episodes, PHORL_TILE); lane++)
         PHORL_TRY(phorl_controller_open(model, policy, &c->controllers[lane], c->error));
     if (c->process->evaluate.best_steps > 0) {
         PHORL_TRY(phorl_find_best(c->process, options, &c->best, c->error));

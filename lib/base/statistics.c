@@ -27,3 +27,13 @@ double phorl_quantile(double *values, size_t count, double share)
         return 0;
     return gsl_stats_select(values, 1, count, (size_t)lround(share * (double)(count - 1)));
 }
+
+double phorl_tail_spread(double *errors, size_t count)
+{
+    static const double normal_bound = 1.6448536;
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++)
+        if (isfinite(errors[i]))
+            errors[kept++] = fabs(errors[i]);
+    return phorl_quantile(errors, kept, 0.9) / normal_bound;
+}

@@ -30,6 +30,10 @@ double phorl_tally_spread(const phorl_tally *tally);
 /* The value that a `share` of the sample lies below; 0 if it is empty. Reorders the values. */
 double phorl_quantile(double *values, size_t count, double share);
 
+/* The standard deviation of the centred normal that has these errors' 90% bound. Those that are not
+ * numbers are left out. Spoils them. */
+double phorl_tail_spread(double *errors, size_t count);
+
 static inline double phorl_clamp(double value, double low, double high)
 {
     return value < low ? low : value > high ? high : value;

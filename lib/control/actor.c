@@ -20,6 +20,7 @@ phorl_actor phorl_actor_create(const phorl_policy *policy, phorl_arena *arena)
         .reach = PHORL_NEW(arena, double, actions),
         .pace = PHORL_NEW(arena, double, actions),
         .moved = PHORL_NEW(arena, double, actions),
+        .projection = phorl_projection_create(policy, arena),
     };
 }
 
@@ -62,6 +63,7 @@ void phorl_actor_act(phorl_actor *actor, double *now)
 {
     phorl_span actions = actor->policy->plant->actions;
     think(actor, now, false);
+    phorl_projection_apply(&actor->projection, now, actor->moved);
     phorl_lanes_copy(now + actions.first * PHORL_TILE, actor->moved, actions.count);
 }
 
@@ -114,6 +116,7 @@ void phorl_actor_adjoint(phorl_actor *actor, const double *now, double *adjoint,
     const phorl_policy *policy = actor->policy;
     const phorl_plant *plant = policy->plant;
     think(actor, now, true);
+    phorl_projection_adjoint(&actor->projection, now, actor->moved, adjoint);
     PHORL_FOR_SPAN (column, plant->actions)
         move_adjoint(actor, column - plant->actions.first, adjoint + column * PHORL_TILE,
                      adjoint + phorl_offset(plant->width, column, -1));

@@ -2,7 +2,7 @@
 #ifndef PHORL_CONTROL_ACTOR_H
 #define PHORL_CONTROL_ACTOR_H
 
-#include "control/policy.h"
+#include "control/projection.h"
 #include "model/regression.h"
 
 /* One thread's workspace. The arrays are tiles. */
@@ -14,12 +14,13 @@ typedef struct phorl_actor {
     float *memory, *scratch;  /* of the network */
     double *reach, *pace,
         *moved; /* [actions] the tanh of the drive, and of the way to its target */
+    phorl_projection projection;
 } phorl_actor;
 
 /* The caller checks the arena for failure. */
 phorl_actor phorl_actor_create(const phorl_policy *policy, phorl_arena *arena);
 
-/* Writes the actions of the row `now`. */
+/* Writes the actions of the row `now`, within their ranges, rates and linear limits. */
 void phorl_actor_act(phorl_actor *actor, double *now);
 
 /* Adds the wanted lanes to `moves`: the features, then the drives that would give the row's

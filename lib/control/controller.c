@@ -1,6 +1,7 @@
-/* The runtime, given memory and the model's observer. */
-#include "control/policy.h"
-
+/* The runtime, given memory and the model. */
+#include "control/limits.h"
+#include "control/offset.h"
+#include "control/planner.h"
 #include "model/observer.h"
 
 struct phorl_controller {
@@ -9,33 +10,55 @@ struct phorl_controller {
     phorl_runtime runtime;
     phorl_runtime_state state;
     phorl_observer observer;
-    char reason[160];
+    phorl_planner planner;
+    char reason[256];
 };
+
+/* A policy has learned to see through its sensors' noise, but a forecast starts from estimates. */
+static const phorl_track *observe(phorl_controller *c, const phorl_model *model, bool forecasts)
+{
+    if (!phorl_model_estimates(model) ||
+        (!forecasts && model->plant->hidden_count == 0 && !model->plant->has_feedthrough))
+        return NULL;
+    c->observer = phorl_observer_create(model, &c->arena);
+    c->state.estimate = phorl_observer_estimate;
+    c->state.context = &c->observer;
+    return &c->observer.track;
+}
+
+static void equip(phorl_controller *c, const phorl_model *model, const phorl_policy *policy)
+{
+    int widest = 0;
+    for (int layer = 0; layer <= policy->net.layers; layer++)
+        widest = PHORL_MAX(widest, policy->net.width[layer]);
+    c->runtime.depth =
+        PHORL_MAX(PHORL_MAX(c->runtime.depth, model->depth), model->plant->terms.depth);
+    c->state.drift = phorl_drift_for(model, policy, &c->runtime, &c->arena);
+    c->state.history = PHORL_NEW_GRID(&c->arena, double, c->runtime.depth + 1, c->runtime.width);
+    c->state.scratch = PHORL_NEW(&c->arena, float, 3 * widest);
+    phorl_knowledge knowledge = {
+        observe(c, model, phorl_policy_foresees(policy) || policy->strategy), c->state.drift};
+    c->state.guard = phorl_guard_for(model, policy, knowledge, &c->arena);
+    if (!policy->strategy)
+        return;
+    c->planner = phorl_planner_create(model, policy, knowledge, &c->arena);
+    c->state.plan = phorl_planner_plan;
+    c->state.planner = &c->planner;
+}
 
 phorl_status phorl_controller_open(const phorl_model *model, const phorl_policy *policy,
                                    phorl_controller **controller, phorl_error *error)
 {
     phorl_arena arena = {0};
-    phorl_controller fresh = {.plant = model->plant, .runtime = phorl_policy_runtime(policy)};
-    int widest = 0;
-    for (int layer = 0; layer <= policy->net.layers; layer++)
-        widest = PHORL_MAX(widest, policy->net.width[layer]);
-    fresh.state.history =
-        PHORL_NEW(&arena, double, (fresh.runtime.depth + 1) * fresh.runtime.width);
-    fresh.state.scratch = PHORL_NEW(&arena, float, 3 * widest);
-    if (model->plant->hidden_count > 0) {
-        fresh.observer = phorl_observer_create(model, &arena);
-        fresh.state.estimate = phorl_observer_estimate;
-    }
-    *controller = PHORL_NEW(&arena, phorl_controller, 1);
-    if (arena.failed) {
-        phorl_arena_free(&arena);
+    if (!(*controller = PHORL_NEW(&arena, phorl_controller, 1)))
+        return PHORL_OUT_OF_MEMORY(error);
+    **controller = (phorl_controller){arena, model->plant, .runtime = phorl_policy_runtime(policy)};
+    equip(*controller, model, policy);
+    if ((*controller)->arena.failed) {
+        phorl_controller_free(*controller);
         *controller = NULL;
         return PHORL_OUT_OF_MEMORY(error);
     }
-    fresh.arena = arena;
-    fresh.state.context = &(*controller)->observer;
-    **controller = fresh;
     phorl_controller_reset(*controller);
     return PHORL_OK;
 }
@@ -55,14 +78,20 @@ bool phorl_controller_step(phorl_controller *controller, const double *observati
 const char *phorl_controller_reason(phorl_controller *controller)
 {
     const phorl_runtime_state *state = &controller->state;
-    if (state->reason == PHORL_KNOWN)
+    const phorl_plant *plant = controller->plant;
+    if (state->reason == PHORL_KNOWN && state->breach < 0)
         return "";
     if (state->reason == PHORL_NO_ANSWER)
         return "the physics is not a number here";
-    snprintf(controller->reason, sizeof controller->reason,
-             state->reason == PHORL_BAD_MEASUREMENT ? "bad measurement of %s"
-                                                    : "%s is far outside what was trained for",
-             phorl_plant_name(controller->plant, PHORL_OBSERVATIONS, state->culprit));
+    if (state->reason == PHORL_KNOWN)
+        snprintf(controller->reason, sizeof controller->reason,
+                 "no move keeps the limit '%s', so this is the least bad",
+                 plant->limit_names[state->breach]);
+    else
+        snprintf(controller->reason, sizeof controller->reason,
+                 state->reason == PHORL_BAD_MEASUREMENT ? "bad measurement of %s"
+                                                        : "%s is far outside what was trained for",
+                 phorl_plant_name(plant, PHORL_OBSERVATIONS, state->culprit));
     return controller->reason;
 }
 

@@ -156,7 +156,7 @@ static phorl_tariff *limits_alone(const phorl_plant *plant, phorl_arena *arena)
 {
     phorl_tariff *tariffs = PHORL_NEW(arena, phorl_tariff, plant->terms.count);
     for (int limit = 0; limit < plant->limit_count && tariffs; limit++)
-        tariffs[limit] = (phorl_tariff){.priced = true, .in_rollouts = true};
+        tariffs[limit].priced = tariffs[limit].in_rollouts = !plant->terms.at[limit].projected;
     return tariffs;
 }
 

@@ -1,5 +1,7 @@
 #include "control/policy.h"
 
+#include "control/strategy.h"
+
 #include <math.h>
 
 /* Time is a feature only if a rate, an update or the task depends on it, as a batch's does. */
@@ -32,6 +34,14 @@ phorl_history phorl_policy_history(const phorl_plant *plant, phorl_history histo
     return history;
 }
 
+static phorl_drift_rule blank_rule(const phorl_plant *plant, phorl_arena *arena)
+{
+    int count = phorl_measured_count(plant), shifted = plant->inputs.first;
+    return (phorl_drift_rule){count, shifted, .spreads = PHORL_NEW(arena, double, count),
+                              .map = PHORL_NEW_GRID(arena, double, shifted, count),
+                              .bounds = PHORL_NEW(arena, double, shifted)};
+}
+
 static void lay_out(phorl_policy *policy, phorl_widths hidden)
 {
     const phorl_plant *plant = policy->plant;
@@ -46,6 +56,10 @@ static void lay_out(phorl_policy *policy, phorl_widths hidden)
     policy->weights = PHORL_NEW(arena, float, policy->weight_count);
     policy->sensors = PHORL_NEW(arena, phorl_sensor, plant->observation_count);
     policy->actuators = PHORL_NEW(arena, phorl_actuator, plant->actions.count);
+    policy->drift = blank_rule(plant, arena);
+    policy->coefficients = phorl_plant_coefficients(plant, arena);
+    policy->limit_noise =
+        PHORL_NEW_GRID(arena, double, PHORL_LONGEST_FORESIGHT, plant->limit_parts.foreseen_count);
     if (arena->failed)
         return;
     add_features(&policy->features, plant, policy->history);
@@ -66,7 +80,8 @@ phorl_status phorl_policy_create(const phorl_plant *plant, phorl_history history
     phorl_arena arena = {0};
     if (!(*policy = PHORL_NEW(&arena, phorl_policy, 1)))
         return PHORL_OUT_OF_MEMORY(error);
-    **policy = (phorl_policy){arena, plant, history, .report = json_pack("{s[]}", "notes")};
+    **policy = (phorl_policy){arena, plant, history, .report = json_pack("{s[]}", "notes"),
+                              .projects = true};
     lay_out(*policy, hidden);
     if (!(*policy)->arena.failed && (*policy)->report)
         return PHORL_OK;
@@ -106,6 +121,28 @@ static void archive_value(phorl_archive *archive, const char *variable, const ch
     phorl_archive_array(archive, name, PHORL_ELEMENT_DOUBLE, 1, value);
 }
 
+static void archive_limits(phorl_policy *policy, phorl_archive *archive)
+{
+    const phorl_plant *plant = policy->plant;
+    phorl_archive_integer(archive, "limits/projects", false, true, &policy->projects);
+    phorl_archive_integer(archive, "limits/foresight", 0, PHORL_LONGEST_FORESIGHT,
+                          &policy->foresight);
+    phorl_archive_array(archive, "limits/noise", PHORL_ELEMENT_DOUBLE,
+                        (size_t)policy->foresight * (size_t)plant->limit_parts.foreseen_count,
+                        policy->limit_noise);
+    phorl_archive_array(archive, "limits/coefficients", PHORL_ELEMENT_DOUBLE,
+                        (size_t)plant->coefficient_count, policy->coefficients);
+}
+
+static void archive_drift(phorl_drift_rule *rule, phorl_archive *archive)
+{
+    size_t count = (size_t)rule->count, shifted = (size_t)rule->shifted;
+    phorl_archive_array(archive, "drift/pace", PHORL_ELEMENT_DOUBLE, 1, &rule->pace);
+    phorl_archive_array(archive, "drift/spreads", PHORL_ELEMENT_DOUBLE, count, rule->spreads);
+    phorl_archive_array(archive, "drift/map", PHORL_ELEMENT_DOUBLE, shifted * count, rule->map);
+    phorl_archive_array(archive, "drift/bounds", PHORL_ELEMENT_DOUBLE, shifted, rule->bounds);
+}
+
 static void archive_contents(phorl_policy *policy, phorl_archive *archive)
 {
     const phorl_plant *plant = policy->plant;
@@ -122,6 +159,13 @@ static void archive_contents(phorl_policy *policy, phorl_archive *archive)
         archive_value(archive, name, "low", &policy->actuators[i].low);
         archive_value(archive, name, "high", &policy->actuators[i].high);
         archive_value(archive, name, "usual", &policy->actuators[i].usual);
+    }
+    if (phorl_archive_version(archive) >= 2) {
+        archive_limits(policy, archive);
+        archive_drift(&policy->drift, archive);
+        phorl_strategy_archive(policy, archive);
+    } else {
+        policy->projects = false;
     }
     phorl_report_archive(&policy->report, archive);
 }

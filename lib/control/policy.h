@@ -3,6 +3,9 @@
 #define PHORL_CONTROL_POLICY_H
 
 #include "model/model.h"
+#include "runtime/drift.h"
+
+enum { PHORL_LONGEST_FORESIGHT = 40 };
 
 typedef struct phorl_policy {
     phorl_arena arena; /* owns the policy itself too */
@@ -16,7 +19,19 @@ typedef struct phorl_policy {
     phorl_sensor *sensors;     /* [observations] */
     phorl_actuator *actuators; /* [actions] */
     json_t *report;
+
+    double *coefficients; /* the plant's, for its limits */
+    int projects;         /* onto the linear limits; a policy of format version 1 does not */
+    int foresight;        /* steps for which the other limits are foreseen; 0 if they are not */
+    double *limit_noise;  /* [foresight][foreseen comparisons] the spread of a forecast's errors */
+    phorl_drift_rule drift;          /* its pace is 0 if drift is not followed */
+    struct phorl_strategy *strategy; /* NULL unless this is a planner */
 } phorl_policy;
+
+static inline bool phorl_policy_foresees(const phorl_policy *policy)
+{
+    return policy->foresight > 0 && policy->plant->policy.filter == PHORL_ON;
+}
 
 /* All weights are zero, and nothing is scaled yet. The plant must outlive the policy. */
 phorl_status phorl_policy_create(const phorl_plant *plant, phorl_history history,

@@ -150,12 +150,21 @@ void phorl_rollout_begin(phorl_rollout *rollout, phorl_draw draw, phorl_outcome 
         rollout->ends[lane] = rollout->scene.truth.length + 1;
 }
 
-void phorl_rollout_advance(phorl_rollout *rollout, const phorl_objective *objective, int time,
-                           phorl_outcome *outcome)
+static void take_step(phorl_rollout *rollout, const phorl_objective *objective, int time,
+                      phorl_outcome *outcome)
 {
     rollout->world->step(rollout->work, time, phorl_track_at(&rollout->scene.truth, time, 0),
                          phorl_track_at(&rollout->scene.seen, time, 0));
     account(rollout, objective, time, outcome);
+}
+
+void phorl_rollout_advance(phorl_rollout *rollout, const phorl_objective *objective, int time,
+                           phorl_outcome *outcome)
+{
+    double *seen = phorl_track_at(&rollout->scene.seen, time, 0);
+    phorl_projection_apply(&rollout->actor.projection, seen,
+                           seen + rollout->world->plant->actions.first * PHORL_TILE);
+    take_step(rollout, objective, time, outcome);
 }
 
 void phorl_rollout_forward(phorl_rollout *rollout, const phorl_objective *objective,
@@ -165,7 +174,7 @@ void phorl_rollout_forward(phorl_rollout *rollout, const phorl_objective *object
     phorl_rollout_begin(rollout, draw, outcome);
     for (int time = 0; time < length; time++) {
         phorl_actor_act(&rollout->actor, phorl_track_at(&rollout->scene.seen, time, 0));
-        phorl_rollout_advance(rollout, objective, time, outcome);
+        take_step(rollout, objective, time, outcome);
         if (draw.held_out)
             audit(rollout, objective, time, outcome);
     }

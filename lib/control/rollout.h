@@ -13,6 +13,9 @@
 #include "control/world.h"
 #include "plant/evaluator.h"
 
+/* A small price on moves keeps an action that the reward ignores from chattering. */
+#define PHORL_SMOOTHING 0.002
+
 typedef struct phorl_objective {
     double reward_spread; /* the unit of costs */
     double smoothing;     /* the cost of moving an action by half of its range, squared */
@@ -67,7 +70,8 @@ const double *const *phorl_rollout_task(phorl_rollout *rollout, int time);
 void phorl_rollout_forward(phorl_rollout *rollout, const phorl_objective *objective,
                            phorl_draw draw, phorl_outcome *outcome);
 
-/* The forward pass in pieces, for a caller that writes each step's moves into the seen track. */
+/* The forward pass in pieces, for a caller that writes each step's moves into the seen track.
+ * They are projected onto the linear limits. */
 void phorl_rollout_begin(phorl_rollout *rollout, phorl_draw draw, phorl_outcome *outcome);
 void phorl_rollout_advance(phorl_rollout *rollout, const phorl_objective *objective, int time,
                            phorl_outcome *outcome);

@@ -153,8 +153,8 @@ static phorl_status calibrate_term(survey *s, int index, double cost, phorl_tari
         term->typical != PHORL_AUTO ? term->typical : typical_violation(&found, tariff->tolerance);
     tariff->weight = term->weight != PHORL_AUTO ? term->weight : cost / typical;
     tariff->priced = term->kind == PHORL_TERM_LIMIT && term->weight == PHORL_AUTO &&
-                     plant->shaping.limits == PHORL_PRICED;
-    tariff->in_rollouts = true;
+                     plant->shaping.limits == PHORL_PRICED && !term->projected;
+    tariff->in_rollouts = !term->projected;
     follow_model(s->model, term, tariff);
     return PHORL_OK;
 }

@@ -13,6 +13,9 @@ static const double HALTED_STEPS = 100;
 /* A trip or a limit begins to count within this share of the spread of its excess. */
 static const double EDGE = 0.15;
 
+/* A move that is projected onto a limit may rest there. */
+static const double NO_EDGE = 1e-12;
+
 typedef struct study {
     phorl_rollout *rollout;
     phorl_policy *policy;
@@ -143,8 +146,8 @@ static void set_objective(const study *s, phorl_objective *objective)
     objective->adjoint_bound = INFINITY;
     objective->stop_edge = EDGE * phorl_tally_spread(&s->task[PHORL_TASK_STOP]);
     for (int limit = 0; limit < plant->limit_count; limit++)
-        objective->tariffs[limit].edge =
-            EDGE * phorl_tally_spread(&s->task[PHORL_TASK_LIMITS + limit]);
+        objective->tariffs[limit].edge = (plant->terms.at[limit].projected ? NO_EDGE : EDGE) *
+                                         phorl_tally_spread(&s->task[PHORL_TASK_LIMITS + limit]);
     PHORL_FOR_SPAN (state, plant->states) {
         double reach = 1e4 * phorl_tally_spread(&s->columns[state]);
         objective->bounds[2 * state] = s->columns[state].mean - reach;

@@ -4,13 +4,12 @@
 #include "base/json.h"
 #include "control/clone.h"
 #include "control/gradient.h"
-#include "control/imagination.h"
 #include "control/learners/learner.h"
+#include "control/limits.h"
+#include "control/offset.h"
+#include "control/strategy.h"
 
-enum { UPDATES = 300, BATCH = 128 };
-
-/* A small price on moves keeps an action that the reward ignores from chattering. */
-static const double SMOOTHING = 0.002;
+enum { UPDATES = 300, BATCH = 128, PRIOR_WIDTH = 12 };
 
 static bool physics_reads(const phorl_plant *plant, int column)
 {
@@ -102,7 +101,7 @@ static phorl_status plan(const phorl_imagination *imagination, phorl_recipe reci
         .horizon = horizon,
         .learning = horizon == whole ? horizon : horizon - horizon / 3,
         .rate = phorl_given_or(given->rate, PHORL_GRADIENT_RATE),
-        .smoothing = SMOOTHING,
+        .smoothing = PHORL_SMOOTHING,
         .stops_early = recipe.steps == PHORL_AUTO,
         .pessimism = {recipe.algorithm, given->pessimism, imagination->model->threshold},
     };
@@ -120,6 +119,8 @@ static phorl_status improve(const phorl_imagination *imagination, phorl_recipe r
         PHORL_TRY(measure_span(imagination, &span, arena, error));
         return phorl_learn(imagination, method, recipe.steps, span, options, policy, error);
     }
+    if (phorl_is_planner(recipe.algorithm))
+        return phorl_prepare_planner(imagination, recipe, options, policy, arena, error);
     phorl_gradient_settings settings;
     PHORL_TRY(plan(imagination, recipe, &settings, arena, error));
     PHORL_TRY(phorl_calibrate_tariffs(model, imagination->log, arena, &settings.tariffs, error));
@@ -138,13 +139,16 @@ static phorl_status train(const phorl_model *model, const phorl_log *log, phorl_
     PHORL_TRY(phorl_imagination_init(&imagination, model, log, arena, error));
     PHORL_TRY(set_actuators(&imagination, recipe.pinned, policy, arena, error));
     start_sensors(&imagination, policy);
+    memcpy(policy->coefficients, model->coefficients,
+           (size_t)model->plant->coefficient_count * sizeof(double));
+    PHORL_TRY(phorl_prepare_limits(&imagination, policy, arena, error));
     json_object_set_new(policy->report, "algo",
                         json_string(phorl_algorithm_names[recipe.algorithm]));
     PHORL_TRY(recipe.algorithm == PHORL_BC
                   ? phorl_clone_operator(&imagination, recipe.steps, options, policy, arena, error)
                   : improve(&imagination, recipe, options, policy, arena, error));
     add_margins(&imagination, policy);
-    return PHORL_OK;
+    return phorl_prepare_drift(&imagination, policy, arena, error);
 }
 
 phorl_status phorl_policy_train(const phorl_model *model, const phorl_log *log, phorl_recipe recipe,
@@ -154,8 +158,11 @@ phorl_status phorl_policy_train(const phorl_model *model, const phorl_log *log, 
     const phorl_plant *plant = model->plant;
     phorl_history history =
         recipe.algorithm == PHORL_BC ? phorl_clone_history(plant) : model->history;
-    PHORL_TRY(phorl_policy_create(plant, phorl_policy_history(plant, history), plant->policy.hidden,
-                                  policy, error));
+    /* A planner runs its prior at every step of every candidate, and needs only a rough one. */
+    phorl_widths hidden = phorl_is_planner(recipe.algorithm) ? (phorl_widths){1, {PRIOR_WIDTH}}
+                                                             : plant->policy.hidden;
+    PHORL_TRY(
+        phorl_policy_create(plant, phorl_policy_history(plant, history), hidden, policy, error));
     phorl_arena arena = {0};
     phorl_status status = train(model, log, recipe, options, *policy, &arena, error);
     phorl_arena_free(&arena);

@@ -7,6 +7,7 @@ lib_sources += files(
   'read_batch.c',
   'read_equations.c',
   'read_laws.c',
+  'read_limits.c',
   'read_logging.c',
   'read_names.c',
   'read_outputs.c',

@@ -107,6 +107,7 @@ static phorl_status read_plant(phorl_reader *reader)
     PHORL_TRY(phorl_read_equations(reader));
     PHORL_TRY(phorl_read_laws(reader));
     PHORL_TRY(phorl_read_shaping(reader));
+    PHORL_TRY(phorl_split_limits(reader));
     PHORL_TRY(phorl_read_process(reader));
     PHORL_TRY(read_listed_tables(reader));
     PHORL_TRY(read_settings(reader, "log", phorl_log_setting_table, &plant->schema.settings));

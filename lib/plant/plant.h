@@ -116,6 +116,7 @@ typedef struct phorl_term {
     double weight, tolerance, typical; /* each may be PHORL_AUTO */
     double budget;                     /* of a limit: the share of steps that may be outside */
     bool logged;                       /* it shapes logged rows, and not only rollouts */
+    bool projected;                    /* a limit that is linear in the move throughout */
 } phorl_term;
 
 /* The limits in their order, the laws without a slope, then those of the `shaping` section. */
@@ -123,6 +124,14 @@ typedef struct phorl_terms {
     int count, depth; /* the longest lag, which may pass the plant's */
     phorl_term *at;
 } phorl_terms;
+
+/* The limits' comparisons: those that are linear in the move and read no state, then the rest. */
+typedef struct phorl_limit_parts {
+    int linear_count, foreseen_count;
+    int *owners;            /* [linear_count + foreseen_count] limits */
+    phorl_formula lines;    /* [linear_count][actions + 1] slopes, and the excess with no move */
+    phorl_formula foreseen; /* [foreseen_count] excesses */
+} phorl_limit_parts;
 
 /* A quantity of a process that is drawn at random or given by an expression. */
 typedef struct phorl_source {
@@ -213,6 +222,7 @@ struct phorl_plant {
     phorl_batch batch;
     phorl_laws laws;
     phorl_terms terms;
+    phorl_limit_parts limit_parts;
 
     phorl_physics callback; /* `step` is NULL unless one is bound */
     pthread_mutex_t *callback_lock;

@@ -104,6 +104,9 @@ phorl_status phorl_read_batch(phorl_reader *reader, phorl_expr *task);
  */
 phorl_status phorl_read_outputs(phorl_reader *reader, phorl_expr *equations);
 
+/* read_limits.c: follows the shaping. */
+phorl_status phorl_split_limits(phorl_reader *reader);
+
 /* rosenbrock.c */
 phorl_status phorl_compile_implicit(phorl_reader *reader);
 

@@ -40,10 +40,12 @@ const phorl_setting phorl_shaping_setting_table[] = {
     {0},
 };
 
-const char *const phorl_algorithm_names[] = {
-    "mopo", "morel", "bc", "mopo-sac", "morel-sac", "td3bc", "iql", "cql", "combo", "auto", NULL};
+const char *const phorl_algorithm_names[] = {"mopo",       "morel", "bc",  "mopo-sac", "morel-sac",
+                                             "td3bc",      "iql",   "cql", "combo",    "mppi",
+                                             "morel-mppi", "auto",  NULL};
 static const char *const uncertainties[] = {"spread",    "pairwise", "from-mean",
                                             "aleatoric", "mixture",  NULL};
+static const char *const switches[] = {"off", "on", NULL};
 
 const phorl_setting phorl_policy_setting_table[] = {
     {POLICY(algo, CHOICE), "auto", "the learner, or mopo with a fall back to bc",
@@ -76,6 +78,12 @@ const phorl_setting phorl_policy_setting_table[] = {
      .low = 1, .high = 100},
     {POLICY(expectile, NUMBER), "0.8", "of the logged actions' values, that IQL takes as a state's",
      .low = 0.5, .high = 0.999},
+    {POLICY(candidates, INTEGER), "256", "plans that mppi tries for each move, in rounds of 64",
+     .low = 1, .high = 16384},
+    {POLICY(filter, CHOICE), "on", "looks ahead on the model, to keep the limits on states",
+     .choices = switches},
+    {POLICY(drift, CHOICE), "on", "corrects a lasting offset of the plant from the model",
+     .choices = switches},
     {0},
 };
 

@@ -31,6 +31,8 @@ typedef enum phorl_algorithm {
     PHORL_IQL,
     PHORL_CQL,
     PHORL_COMBO,
+    PHORL_MPPI,
+    PHORL_MOREL_MPPI,
     PHORL_ALGO_AUTO
 } phorl_algorithm;
 
@@ -43,10 +45,13 @@ typedef enum phorl_uncertainty {
     PHORL_MIXTURE    /* the standard deviation of the members' Gaussians, pooled */
 } phorl_uncertainty;
 
+enum { PHORL_OFF, PHORL_ON };
+
 typedef struct phorl_policy_settings {
     int algo, batch, steps, horizon;
     phorl_widths hidden;
     double rate, pessimism;
+    int candidates, filter, drift;
     /* Of the off-policy learners. */
     int imagined, samples, uncertainty;
     double discount, polyak, critic_rate, exploration, real, expectile;

@@ -6,7 +6,7 @@
 #include <string.h>
 
 /* In samples, from the time that a row is due. */
-static const double TOO_EARLY = -0.4, BACKWARDS = -1.5, TOO_LATE = 0.5, LONGEST_GAP = 1e6;
+static const double TOO_EARLY = -0.4, BACKWARDS = -1.5, TOO_LATE = 0.5;
 
 phorl_status phorl_filter_open(phorl_filter *filter, const phorl_run *run, phorl_error *error)
 {
@@ -61,7 +61,7 @@ static bool step(phorl_filter *filter, bool measured, double *action)
 /* A gap clears the history, but time has passed and the actuators are where they were left. */
 static void cross_gap(phorl_filter *filter, double late)
 {
-    for (long missed = lround(phorl_clamp(late, 1, LONGEST_GAP)); missed > 0; missed--)
+    for (long missed = lround(phorl_clamp(late, 1, PHORL_LONGEST_GAP)); missed > 0; missed--)
         step(filter, false, filter->unsent);
 }
 

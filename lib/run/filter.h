@@ -5,6 +5,9 @@
 #include "data/csv.h"
 #include "run/run.h"
 
+/* The most samples that a gap counts for. */
+enum { PHORL_LONGEST_GAP = 1000000 };
+
 typedef struct phorl_filter {
     phorl_arena arena;
     const phorl_plant *plant;

@@ -1,1 +1,1 @@
-lib_sources += files('qp.c', 'runtime.c')
+lib_sources += files('drift.c', 'fence.c', 'guard.c', 'qp.c', 'runtime.c')

@@ -9,6 +9,9 @@
 
 static const double TOLERANCE = 1e-11, DEPENDENT = 1e-12;
 
+/* A raised bound leaves this much room, or rounding would bring the conflict back. */
+static const double ROOM = 1e-10;
+
 typedef struct solver {
     const phorl_qp *qp;
     int active_count;
@@ -17,6 +20,7 @@ typedef struct solver {
     double *overlap;   /* [size] the factor's next row */
     double *share;     /* [size] of each active normal in the entering one */
     double *direction; /* [size] what is left of the entering normal */
+    double shortfall;  /* how far the last bound must rise to end the first conflict, or 0 */
 } solver;
 
 static double dot(const double *a, const double *b, int count)
@@ -30,6 +34,11 @@ static double dot(const double *a, const double *b, int count)
 static const double *normal_of(const phorl_qp *qp, int constraint)
 {
     return qp->normals + constraint * qp->size;
+}
+
+static bool is_equality(const phorl_qp *qp, int constraint)
+{
+    return qp->equal && qp->equal[constraint];
 }
 
 static double excess_of(const phorl_qp *qp, int constraint)
@@ -86,12 +95,23 @@ static int first_to_leave(const solver *s, double sign, double *length)
     int leaving = -1;
     for (int i = 0; i < s->active_count; i++) {
         double fall = sign * s->share[i], multiplier = qp->multipliers[qp->active[i]];
-        if (!qp->equal[qp->active[i]] && fall > DEPENDENT && multiplier < *length * fall) {
+        if (!is_equality(qp, qp->active[i]) && fall > DEPENDENT && multiplier < *length * fall) {
             *length = multiplier / fall;
             leaving = i;
         }
     }
     return leaving;
+}
+
+/* The entering constraint is a sum of active ones, which hold it off by its excess. */
+static void note_conflict(solver *s, int constraint, double excess)
+{
+    int last = s->qp->count - 1;
+    double weight = constraint == last;
+    for (int i = 0; i < s->active_count; i++)
+        weight -= s->qp->active[i] == last ? s->share[i] : 0;
+    if (s->shortfall == 0)
+        s->shortfall = weight > DEPENDENT ? excess / weight : INFINITY;
 }
 
 static bool take_in(solver *s, int constraint)
@@ -105,8 +125,10 @@ static bool take_in(solver *s, int constraint)
             return true;
         double sign = excess < 0 ? -1 : 1, length = independent ? fabs(excess) / rest : INFINITY;
         int leaving = first_to_leave(s, sign, &length);
-        if (!isfinite(length))
+        if (!isfinite(length)) {
+            note_conflict(s, constraint, excess);
             return false;
+        }
         for (int i = 0; i < s->active_count; i++)
             qp->multipliers[qp->active[i]] -= sign * length * s->share[i];
         qp->multipliers[constraint] += sign * length;
@@ -132,28 +154,68 @@ static int most_broken(const solver *s)
     return worst;
 }
 
-bool phorl_qp_solve(const phorl_qp *qp)
+static solver solver_for(const phorl_qp *qp)
 {
     double *vectors = qp->scratch + qp->size * qp->size;
-    solver s = {qp,
-                0,
-                qp->active + qp->size,
-                qp->scratch,
-                vectors,
-                vectors + qp->size,
-                vectors + 2 * qp->size};
     memset(qp->solution, 0, sizeof(double) * (size_t)qp->size);
     memset(qp->multipliers, 0, sizeof(double) * (size_t)qp->count);
-    memset(s.passed, 0, sizeof(int) * (size_t)qp->count);
+    memset(qp->active + qp->size, 0, sizeof(int) * (size_t)qp->count);
+    return (solver){.qp = qp,
+                    .passed = qp->active + qp->size,
+                    .factor = qp->scratch,
+                    .overlap = vectors,
+                    .share = vectors + qp->size,
+                    .direction = vectors + 2 * qp->size};
+}
+
+/* Rounding could make the method cycle, so its turns are counted. */
+static bool take_in_broken(solver *s, bool past_conflicts)
+{
     bool feasible = true;
-    for (int i = 0; i < qp->count; i++)
-        if (qp->equal[i])
-            feasible = take_in(&s, i) && feasible;
-    /* Rounding could make the method cycle, so its turns are counted. */
-    for (int turns = 8 * qp->count, broken; (broken = most_broken(&s)) >= 0; turns--) {
-        if (turns == 0)
-            return false;
-        feasible = take_in(&s, broken) && feasible;
+    for (int turns = 8 * s->qp->count, broken; (broken = most_broken(s)) >= 0; turns--) {
+        feasible = turns > 0 && take_in(s, broken) && feasible;
+        if (turns == 0 || (!feasible && !past_conflicts))
+            break;
     }
     return feasible;
+}
+
+bool phorl_qp_solve(const phorl_qp *qp)
+{
+    solver s = solver_for(qp);
+    bool feasible = true;
+    for (int i = 0; i < qp->count; i++)
+        if (is_equality(qp, i))
+            feasible = take_in(&s, i) && feasible;
+    return take_in_broken(&s, true) && feasible;
+}
+
+/* The solution keeps all constraints but the last. Each conflict shows how far at least its bound
+ * must rise, and there are few. If rounding defeats that, the solution stays as it was. */
+static void admit_last(const phorl_qp *qp, double *bound)
+{
+    double *before = qp->scratch + qp->size * (qp->size + 3);
+    double enough = *bound + excess_of(qp, qp->count - 1) + ROOM;
+    memcpy(before, qp->solution, sizeof(double) * (size_t)qp->size);
+    for (int tries = 0; tries < 4 * qp->size + 8 && *bound < enough; tries++) {
+        solver s = solver_for(qp);
+        if (take_in_broken(&s, false))
+            return;
+        *bound += s.shortfall + ROOM;
+    }
+    *bound = enough;
+    memcpy(qp->solution, before, sizeof(double) * (size_t)qp->size);
+}
+
+bool phorl_qp_solve_in_order(const phorl_qp *qp, double *bounds)
+{
+    solver s = solver_for(qp);
+    if (take_in_broken(&s, false))
+        return true;
+    phorl_qp some = *qp;
+    solver_for(qp);
+    for (some.count = 1; some.count <= qp->count; some.count++)
+        if (excess_of(qp, some.count - 1) > TOLERANCE)
+            admit_last(&some, bounds + some.count - 1);
+    return false;
 }

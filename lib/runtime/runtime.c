@@ -1,6 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 #include "runtime.h"
 
+#include "drift.h"
+#include "guard.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -9,18 +12,25 @@ static double *current_row(const phorl_runtime *runtime, const phorl_runtime_sta
     return state->history + runtime->depth * runtime->width;
 }
 
-static double clamp(double value, double low, double high)
+static double shift_of(const phorl_runtime_state *state, int column)
 {
-    return value < low ? low : value > high ? high : value;
+    return state->drift ? state->drift->shift[column] : 0;
 }
 
 void phorl_runtime_reset(const phorl_runtime *runtime, phorl_runtime_state *state)
 {
-    memset(state->history, 0, sizeof(double) * (size_t)((runtime->depth + 1) * runtime->width));
-    for (int i = 0; i < runtime->action_count; i++)
-        current_row(runtime, state)[runtime->first_action + i] = runtime->actuators[i].usual;
+    for (double *row = state->history; row <= current_row(runtime, state); row += runtime->width) {
+        memset(row, 0, sizeof(double) * (size_t)runtime->width);
+        for (int i = 0; i < runtime->sensor_count; i++)
+            row[runtime->sensors[i].column] = NAN;
+        for (int i = 0; i < runtime->action_count; i++)
+            row[runtime->first_action + i] = runtime->actuators[i].usual;
+    }
     state->started = state->has_history = false;
     state->reason = PHORL_KNOWN;
+    state->breach = -1;
+    if (state->drift)
+        phorl_drift_reset(state->drift);
 }
 
 /* Ages the history by a row. The current row then holds the last interval's actions. */
@@ -36,27 +46,34 @@ static void advance(const phorl_runtime *runtime, phorl_runtime_state *state, co
     state->started = true;
 }
 
+/* What cannot be believed is entered as NaN. The reason is about the first such sensor. */
 static phorl_reason observe(const phorl_runtime *runtime, phorl_runtime_state *state,
                             const double *observation)
 {
-    for (state->culprit = 0; state->culprit < runtime->sensor_count; state->culprit++) {
-        const phorl_sensor *sensor = &runtime->sensors[state->culprit];
-        double value = observation[state->culprit];
-        if (!isfinite(value))
-            return PHORL_BAD_MEASUREMENT;
-        if (value < sensor->low || value > sensor->high)
-            return PHORL_UNFAMILIAR_MEASUREMENT;
-        current_row(runtime, state)[sensor->column] = value;
+    phorl_reason reason = PHORL_KNOWN;
+    for (int i = runtime->sensor_count - 1; i >= 0; i--) {
+        const phorl_sensor *sensor = &runtime->sensors[i];
+        double value = observation[i];
+        bool believed = isfinite(value) && value >= sensor->low && value <= sensor->high;
+        current_row(runtime, state)[sensor->column] = believed ? value : NAN;
+        if (!believed) {
+            reason = isfinite(value) ? PHORL_UNFAMILIAR_MEASUREMENT : PHORL_BAD_MEASUREMENT;
+            state->culprit = i;
+        }
     }
-    return PHORL_KNOWN;
+    return reason;
 }
 
 /* Without a history, the plant is taken to have been as it is now. */
 static void estimate(const phorl_runtime *runtime, const phorl_runtime_state *state)
 {
     double *now = current_row(runtime, state);
-    if (state->estimate)
-        state->estimate(state->context, now, !state->has_history);
+    if (state->estimate) {
+        double *view = phorl_drift_view(state->drift, runtime, now);
+        state->estimate(state->context, view, !state->has_history);
+        for (int column = 0; column < runtime->first_action; column++)
+            now[column] = view[column] + shift_of(state, column);
+    }
     for (int row = 0; row < runtime->depth && !state->has_history; row++)
         memcpy(state->history + row * runtime->width, now, sizeof(double) * (size_t)runtime->width);
 }
@@ -96,15 +113,16 @@ static void read_features(const phorl_runtime *runtime, const double *now, float
     }
 }
 
-static phorl_reason compute_drives(const phorl_runtime *runtime, const phorl_runtime_state *state,
-                                   double *drives)
+static void compute_drives(const phorl_runtime *runtime, const phorl_runtime_state *state,
+                           double *drives)
 {
     int widest = 0;
     for (int layer = 0; layer <= runtime->layer_count; layer++)
         widest = runtime->widths[layer] > widest ? runtime->widths[layer] : widest;
     float *features = state->scratch, *buffers[] = {features + widest, features + 2 * widest};
     const float *weights = runtime->weights, *input = features;
-    read_features(runtime, current_row(runtime, state), features);
+    read_features(runtime, phorl_drift_view(state->drift, runtime, current_row(runtime, state)),
+                  features);
     for (int layer = 0; layer < runtime->layer_count; layer++) {
         float *output = buffers[layer % 2];
         int outputs = runtime->widths[layer + 1];
@@ -116,19 +134,54 @@ static phorl_reason compute_drives(const phorl_runtime *runtime, const phorl_run
     float *direct = buffers[runtime->layer_count % 2];
     apply_layer(weights, features, runtime->feature_count, direct, runtime->action_count);
     for (int i = 0; i < runtime->action_count; i++)
-        if (!isfinite(drives[i] = input[i] + direct[i]))
-            return PHORL_NO_ANSWER;
-    return PHORL_KNOWN;
+        drives[i] = input[i] + direct[i];
 }
 
 /* The drive picks a target in the range, and the action moves smoothly towards it. */
-static double move(const phorl_actuator *actuator, double before, double drive)
+static double move(const phorl_actuator *actuator, double before, double drive, double shift)
 {
     double half = (actuator->high - actuator->low) / 2;
-    double target = actuator->low + half + half * tanh(drive);
+    double target = actuator->low + half + half * tanh(drive) + shift;
     if (!isfinite(actuator->max_change))
         return target;
     return before + actuator->max_change * tanh((target - before) / actuator->max_change);
+}
+
+/* Writes the move that the planner or the policy wants. */
+static phorl_reason decide(const phorl_runtime *runtime, const phorl_runtime_state *state,
+                           double *wanted)
+{
+    double *now = current_row(runtime, state);
+    if (state->drift)
+        phorl_drift_update(state->drift, runtime, now, !state->has_history);
+    if (state->plan)
+        state->plan(state->planner, now, !state->has_history, wanted);
+    else
+        compute_drives(runtime, state, wanted);
+    for (int i = 0, column = runtime->first_action; i < runtime->action_count; i++, column++) {
+        if (!isfinite(wanted[i]))
+            return PHORL_NO_ANSWER;
+        if (!state->plan)
+            wanted[i] =
+                move(&runtime->actuators[i], now[column], wanted[i], shift_of(state, column));
+    }
+    return PHORL_KNOWN;
+}
+
+/* Brings the wanted move, or else the fallback, within the ranges, the rates and the limits. */
+static void restrain(const phorl_runtime *runtime, phorl_runtime_state *state, bool known,
+                     double *action)
+{
+    const double *now = current_row(runtime, state), *held = now + runtime->first_action;
+    for (int i = 0; i < runtime->action_count; i++) {
+        const phorl_actuator *actuator = &runtime->actuators[i];
+        double fallback = actuator->holds ? held[i] : actuator->fallback;
+        action[i] = phorl_actuator_reach(actuator, held[i], known ? action[i] : fallback);
+    }
+    if (state->guard)
+        state->breach =
+            known ? phorl_guard_filter(state->guard, now, held, !state->has_history, action)
+                  : phorl_guard_project(state->guard, now, held, action);
 }
 
 bool phorl_runtime_step(const phorl_runtime *runtime, phorl_runtime_state *state,
@@ -138,17 +191,11 @@ bool phorl_runtime_step(const phorl_runtime *runtime, phorl_runtime_state *state
     state->reason = observe(runtime, state, observation);
     if (state->reason == PHORL_KNOWN) {
         estimate(runtime, state);
-        state->reason = compute_drives(runtime, state, action);
+        state->reason = decide(runtime, state, action);
     }
-    bool known = state->has_history = state->reason == PHORL_KNOWN;
-    double *held = current_row(runtime, state) + runtime->first_action;
-    for (int i = 0; i < runtime->action_count; i++) {
-        const phorl_actuator *actuator = &runtime->actuators[i];
-        double wanted = known             ? move(actuator, held[i], action[i])
-                        : actuator->holds ? held[i]
-                                          : actuator->fallback;
-        wanted = clamp(wanted, held[i] - actuator->max_change, held[i] + actuator->max_change);
-        action[i] = held[i] = clamp(wanted, actuator->low, actuator->high);
-    }
-    return known;
+    bool known = state->reason == PHORL_KNOWN;
+    restrain(runtime, state, known, action);
+    memcpy(current_row(runtime, state) + runtime->first_action, action,
+           sizeof(double) * (size_t)runtime->action_count);
+    return state->has_history = known;
 }

@@ -28,6 +28,17 @@ typedef struct phorl_actuator {
     bool holds; /* in place of the fallback */
 } phorl_actuator;
 
+/* The nearest that an action can come to its target: within the range, and then `max_change`. */
+static inline double phorl_actuator_reach(const phorl_actuator *actuator, double held,
+                                          double target)
+{
+    double low = held - actuator->max_change, high = held + actuator->max_change;
+    target = target < low ? low : target > high ? high : target;
+    return target < actuator->low    ? actuator->low
+           : target > actuator->high ? actuator->high
+                                     : target;
+}
+
 /* The policy is a SiLU network plus a linear map, both from the features to one drive for each
  * action. `weights` holds each layer's matrix [outputs][inputs] and biases, then the map's. */
 typedef struct phorl_runtime {
@@ -49,16 +60,22 @@ typedef enum phorl_reason {
     PHORL_NO_ANSWER /* the estimate or the policy was not a number */
 } phorl_reason;
 
-/* The caller supplies the memory and the estimator, and then resets. */
+/* The caller supplies the memory, and the parts that reach the model, and then resets. */
 typedef struct phorl_runtime_state {
     double *history; /* [depth + 1][width] */
     float *scratch;  /* [3][the widest layer] */
     /* Fills in the unmeasured states of the row `now`; NULL if there are none. */
     void (*estimate)(void *context, double *now, bool first);
     void *context;
+    /* Writes the move that is wanted, in place of the policy; or NULL. */
+    void (*plan)(void *planner, const double *now, bool first, double *move);
+    void *planner;
+    struct phorl_drift *drift; /* NULL if the plant is taken to stay as it was */
+    struct phorl_guard *guard; /* NULL if there are no limits to keep */
     bool started, has_history;
     phorl_reason reason;
     int culprit; /* the sensor that the reason is about */
+    int breach;  /* the first limit that the last move is not expected to keep, or -1 */
 } phorl_runtime_state;
 
 void phorl_runtime_reset(const phorl_runtime *runtime, phorl_runtime_state *state);

@@ -235,6 +235,24 @@ START_TEST(act_answers_each_row_at_once)
 }
 END_TEST
 
+/* The log has a bad cell, a gap and a second episode. */
+START_TEST(a_replay_is_act_with_the_logged_moves_applied)
+{
+    write_run();
+    scratch_file("day.csv", "episode,time,x,u,u_applied\n1,0,0.1,0.5,\n1,1,0.3,-1,0.5\n"
+                            "1,2,Bad,0.25,-1\n1,3,0.2,1,0.25\n1,4,0.4,2,1\n1,8,-0.2,0.75,2\n"
+                            "1,9,-0.5,0,0.75\n2,0,0.6,1.5,\n2,1,0.7,1,1.5\n");
+    const json_t *live = json_of("act run --json < day.csv"),
+                 *replayed = json_of("act run --replay day.csv --json");
+    ck_assert_uint_eq(json_array_size(json_at(replayed, "u")), 9);
+    for (const char *const *key = SET("u", "known", "reason"); *key; key++)
+        ck_assert_msg(json_equal(json_at(live, *key), json_at(replayed, *key)), "%s", *key);
+    expect(0, "act run --replay day.csv day.csv");
+    ASSERT_HOLDS(output, "u,u_logged,known,reason\n");
+    ASSERT_HOLDS(strstr(output, "of x\n"), ",0.25,0,bad measurement of x\n");
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_test(tests, every_command_has_help_with_an_example);
@@ -248,4 +266,5 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, a_signal_saves_a_checkpoint_and_harms_nothing, 0, 2);
     tcase_add_loop_test(tests, predict_prints_what_the_library_gives, 0, 2);
     tcase_add_test(tests, act_answers_each_row_at_once);
+    tcase_add_test(tests, a_replay_is_act_with_the_logged_moves_applied);
 }

@@ -1,1 +1,7 @@
-suites += {'qp': files('qp.c'), 'runtime': files('runtime.c')}
+suites += {
+  'drift': files('drift.c'),
+  'fence': files('fence.c'),
+  'guard': files('guard.c'),
+  'qp': files('qp.c'),
+  'runtime': files('runtime.c'),
+}

@@ -236,7 +236,7 @@ typedef struct phorl_controller phorl_controller;
 PHORL_API phorl_status phorl_controller_create(const phorl_run *run, phorl_controller **controller,
                                                phorl_error *error);
 
-/* Forgets the history, as for a new episode. */
+/* Forgets the history and the plant's drift, as for a new episode. */
 PHORL_API void phorl_controller_reset(phorl_controller *controller);
 
 /* Answers one sample's PHORL_OBSERVATIONS with PHORL_ACTIONS, and returns whether the situation
@@ -245,7 +245,8 @@ PHORL_API void phorl_controller_reset(phorl_controller *controller);
 PHORL_API bool phorl_controller_step(phorl_controller *controller, const double *observation,
                                      const double *applied, double *action);
 
-/* Why the last step was not known, or "". Valid until the next call. */
+/* Why the last step was not known, or which limit no move could keep, or "". Valid until the next
+ * call. */
 PHORL_API const char *phorl_controller_reason(phorl_controller *controller);
 PHORL_API void phorl_controller_free(phorl_controller *controller);
 
