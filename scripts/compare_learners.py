@@ -7,6 +7,7 @@ whole `run` with its verdict, and `no-physics` is the same without the states' e
 
 import argparse
 import json
+from operator import itemgetter
 from pathlib import Path
 from statistics import mean
 from typing import Any
@@ -58,9 +59,10 @@ def peer_results(results: Path, process: str, peer: str = "*") -> list[Any]:
 
 
 def peer_cells(results: Path, process: str, entries: list[str]) -> list[tuple[float, float]]:
-    """The best checkpoint of any peer, timed to the end of its training; then each peer's last."""
+    """The best checkpoint of any peer, timed to its training's end; then each peer's best last."""
     best = max(peer_results(results, process), key=lambda result: result["best"]["score"])
-    lasts = [peer_results(results, process, PEERS[e])[0]["last"] for e in entries if e in PEERS]
+    variants = [peer_results(results, process, f"{PEERS[e]}*") for e in entries if e in PEERS]
+    lasts = [max((each["last"] for each in runs), key=itemgetter("score")) for runs in variants]
     cells = [(best["best"]["score"], best["last"]["cpu_seconds"])]
     return cells + [(last["score"], last["cpu_seconds"]) for last in lasts]
 

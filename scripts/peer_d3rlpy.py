@@ -34,15 +34,17 @@ SHARED = {"batch_size": 256, "gamma": 0.9, "tau": 0.05}
 TD3 = {"target_smoothing_sigma": 0.05}
 CQL = {"batch_size": 128, "n_action_samples": 2, "alpha_learning_rate": 0}
 CQL |= {"initial_temperature": 0.05, "temp_learning_rate": CRITIC_RATE}
-# No one strength of conservatism suits every process, so TD3+BC enters twice.
+# No one strength of conservatism suits every process, so TD3+BC and CQL enter more than once.
 ALGORITHMS: dict[str, tuple[Any, Mapping[str, float]]] = {
     "td3+bc": (d3rlpy.algos.TD3PlusBCConfig, TD3 | {"alpha": 0.4}),
     "iql": (d3rlpy.algos.IQLConfig, {"expectile": 0.8, "weight_temp": 10}),
     "cql": (d3rlpy.algos.CQLConfig, CQL | {"conservative_weight": 0.25}),
+    "cql-firm": (d3rlpy.algos.CQLConfig, CQL | {"conservative_weight": 3}),
+    "td3+bc-firm": (d3rlpy.algos.TD3PlusBCConfig, TD3 | {"alpha": 0.1}),
     "td3+bc-bold": (d3rlpy.algos.TD3PlusBCConfig, TD3 | {"alpha": 2.5}),
 }
 # The scores peak before these, and then fall as the networks learn the log's noise by heart.
-UPDATES = {"td3+bc": 2400, "td3+bc-bold": 2400, "iql": 1600, "cql": 1600}
+UPDATES = {name: 2400 if name.startswith("td3") else 1600 for name in ALGORITHMS}
 CHECKPOINTS = 4
 SCREENING = 12  # episodes for every checkpoint; the last and the best then meet `--episodes`
 

@@ -10,18 +10,6 @@
 #include "control/shaping_price.h"
 #include "control/study.h"
 
-enum { CANDIDATES = 10, JUDGED = PHORL_REVIEW_TILES * PHORL_TILE };
-
-/* A difference in the share of steps outside the limits that is too small to choose a policy by. */
-static const double SLIGHT_SHARE = 0.003;
-
-typedef struct candidate {
-    int update;
-    float *weights;
-    double returns[JUDGED]; /* shaped */
-    double violations;      /* the share of steps outside each priced limit, summed */
-} candidate;
-
 typedef struct trainer {
     const phorl_gradient_settings *settings;
     const phorl_options *options;
@@ -31,12 +19,11 @@ typedef struct trainer {
     phorl_price *prices; /* [limits]; without a tariff where the weight is fixed */
     phorl_descent descent;
     phorl_review review;
-    int update, tiles, workers, candidate_count;
+    int update, tiles, workers;
     phorl_rollout *rollouts; /* [workers] */
     phorl_outcome *outcomes; /* [tiles] */
     float **gradients;       /* [tiles], summed in order so that threads make no difference */
     double halted;           /* a running mean of the share of steps that halt */
-    candidate candidates[CANDIDATES + 1];
     json_t *curve;
 } trainer;
 
@@ -88,68 +75,27 @@ static void update(trainer *t)
     t->update++;
 }
 
-static double reviewed_rate(const trainer *t, int limit)
+static void review(trainer *t)
 {
-    return phorl_violation_rate(t->review.outcomes, PHORL_REVIEW_TILES, limit);
-}
-
-static void take_candidate(trainer *t)
-{
-    candidate *c = &t->candidates[t->candidate_count++];
     double train =
         t->update > 0 ? phorl_mean_reward(t->outcomes, t->tiles, t->settings->horizon) : NAN;
-    phorl_review_run(&t->review);
-    c->update = t->update;
-    memcpy(c->weights, t->policy->weights, t->policy->weight_count * sizeof(float));
-    for (int tile = 0; tile < PHORL_REVIEW_TILES; tile++)
-        for (int lane = 0; lane < PHORL_TILE; lane++)
-            c->returns[tile * PHORL_TILE + lane] =
-                t->review.outcomes[tile].returns[lane] + t->review.outcomes[tile].shaping[lane];
-    for (int limit = 0; limit < t->policy->plant->limit_count; limit++)
-        c->violations += t->prices[limit].tariff ? reviewed_rate(t, limit) : 0;
+    phorl_review_candidate(&t->review, t->update);
     json_array_append_new(t->curve, json_pack("[ioo]", t->update, phorl_json_number(train),
                                               phorl_json_number(phorl_review_reward(&t->review))));
 }
 
-static phorl_tally advantage(const candidate *c, const candidate *over)
-{
-    phorl_tally gain = {0};
-    for (int i = 0; i < JUDGED; i++)
-        phorl_tally_add(&gain, c->returns[i] - over->returns[i]);
-    return gain;
-}
-
-/* One member's taste is noisy, so the last policy stands unless an earlier one, with no more
- * violations, beats it beyond chance and by a good part of all that was gained. */
-static const candidate *choose_candidate(const trainer *t)
-{
-    const candidate *last = &t->candidates[t->candidate_count - 1], *best = last;
-    double best_gain = 0;
-    for (const candidate *c = t->candidates; c < last && t->settings->stops_early; c++) {
-        phorl_tally gain = advantage(c, last);
-        if (c->violations <= last->violations + SLIGHT_SHARE && gain.mean > best_gain &&
-            gain.mean > 3 * phorl_tally_sd(&gain) / sqrt(JUDGED) &&
-            gain.mean > 0.25 * advantage(c, t->candidates).mean) {
-            best = c;
-            best_gain = gain.mean;
-        }
-    }
-    return best;
-}
-
-/* The policy has the chosen weights. */
-static void report(trainer *t, const candidate *chosen, double logged_reward)
+static void report(trainer *t, double logged_reward)
 {
     json_t *report = t->policy->report;
-    json_object_update_new(report, json_pack("{si si si sO}", "updates", t->update, "kept_update",
-                                             chosen->update, "horizon", t->settings->horizon,
-                                             "curve", t->curve));
-    phorl_review_report(&t->review, logged_reward, t->policy);
+    json_object_update_new(report, json_pack("{si sO}", "updates", t->update, "curve", t->curve));
+    phorl_review_conclude(&t->review, t->settings->stops_early, logged_reward);
     if (t->settings->pessimism.algorithm == PHORL_MOREL)
         phorl_json_set(phorl_json_enter(report, "in_model"), "halted", t->halted);
     for (int limit = 0; limit < t->policy->plant->limit_count; limit++)
         if (t->prices[limit].tariff)
-            phorl_price_report(&t->prices[limit], reviewed_rate(t, limit), report);
+            phorl_price_report(&t->prices[limit],
+                               phorl_violation_rate(t->review.outcomes, PHORL_REVIEW_TILES, limit),
+                               report);
 }
 
 static phorl_tariff *limits_alone(const phorl_plant *plant, phorl_arena *arena)
@@ -182,7 +128,7 @@ static phorl_status equip(trainer *t, const phorl_world *world, const double *co
     t->outcomes = PHORL_NEW(arena, phorl_outcome, t->tiles);
     t->gradients = PHORL_NEW(arena, float *, t->tiles);
     t->review = phorl_review_create(t->rollouts, t->workers, &t->objective, t->options->seed,
-                                    world->plant, arena);
+                                    t->policy, arena);
     t->descent = phorl_descent_create(t->policy, arena);
     t->objective.tariffs =
         t->settings->tariffs ? t->settings->tariffs : limits_alone(world->plant, arena);
@@ -194,8 +140,6 @@ static phorl_status equip(trainer *t, const phorl_world *world, const double *co
         t->outcomes[tile] = phorl_outcome_create(world->plant, arena);
         t->gradients[tile] = PHORL_NEW(arena, float, weights);
     }
-    for (int i = 0; i <= CANDIDATES; i++)
-        t->candidates[i].weights = PHORL_NEW(arena, float, weights);
     PHORL_CHECK_MEMORY(arena, error);
     return PHORL_OK;
 }
@@ -204,13 +148,7 @@ static void keep_trainer(void *context, phorl_snapshot *snapshot)
 {
     trainer *t = context;
     t->update = (int)phorl_keep_within(snapshot, t->update, 0, t->settings->updates);
-    t->candidate_count = (int)phorl_keep_within(snapshot, t->candidate_count, 1, CANDIDATES + 1);
-    for (candidate *c = t->candidates; c < t->candidates + t->candidate_count; c++) {
-        PHORL_KEEP(snapshot, c->update);
-        PHORL_KEEP(snapshot, c->returns);
-        PHORL_KEEP(snapshot, c->violations);
-        PHORL_KEEP_ARRAY(snapshot, c->weights, t->policy->weight_count);
-    }
+    phorl_review_keep(&t->review, snapshot);
     PHORL_KEEP(snapshot, t->halted);
     PHORL_KEEP(snapshot, t->objective.adjoint_bound);
     phorl_keep_json(snapshot, &t->curve);
@@ -228,8 +166,8 @@ static phorl_status run_updates(void *context, phorl_error *error)
         PHORL_TRY(phorl_report_progress(t->options, settings->stage,
                                         (double)t->update / settings->updates, error));
         update(t);
-        if ((long)t->update * CANDIDATES >= (long)t->candidate_count * settings->updates)
-            take_candidate(t);
+        if (phorl_review_is_due(&t->review, t->update, settings->updates))
+            review(t);
     }
     return PHORL_OK;
 }
@@ -242,11 +180,9 @@ static phorl_status train(trainer *t, const phorl_world *world, const double *co
     PHORL_TRY(phorl_study_operator(t->rollouts, t->options->seed, t->policy, &t->objective,
                                    &logged_reward, &t->arena, error));
     PHORL_TRY(start_prices(t, error));
-    take_candidate(t);
+    review(t);
     PHORL_TRY(phorl_run_resumable(t->options, keep_trainer, run_updates, t, error));
-    const candidate *chosen = choose_candidate(t);
-    memcpy(t->policy->weights, chosen->weights, t->policy->weight_count * sizeof(float));
-    report(t, chosen, logged_reward);
+    report(t, logged_reward);
     return PHORL_OK;
 }
 

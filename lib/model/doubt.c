@@ -71,12 +71,13 @@ phorl_gauge phorl_gauge_calibrate(const phorl_model *model, phorl_uncertainty me
         return gauge;
     phorl_forecaster forecaster = phorl_forecaster_create(model, arena);
     phorl_track track = phorl_track_create(model->plant->width, model->depth, 1, arena);
+    phorl_log estimates = phorl_estimates_of(log);
     size_t tiles = phorl_tile_count(held.count);
     double *doubts = PHORL_NEW_GRID(arena, double, tiles, PHORL_TILE);
     if (arena->failed)
         return gauge;
     for (size_t tile = 0; tile < tiles; tile++) {
-        phorl_load_tile(&track, log, held, tile, 1);
+        phorl_load_tile(&track, &estimates, held, tile, 1);
         phorl_gauge_read(&gauge, &forecaster, phorl_track_at(&track, 0, 0),
                          doubts + tile * PHORL_TILE);
     }

@@ -66,6 +66,7 @@ const phorl_setting phorl_policy_setting_table[] = {
      .high = 1},
     {POLICY(critic_rate, NUMBER), "auto", "the critics' first learning rate", .low = 1e-9,
      .high = 1e9},
+    {POLICY(decay, NUMBER), "1", "weight decay of the actor's network", .low = 0, .high = 100},
     {POLICY(exploration, NUMBER), "auto", "the actions' noise, as a share of half of their range",
      .low = 0.01, .high = 0.45},
     {POLICY(real, NUMBER), "auto", "the logged share of a batch that is partly imagined",

@@ -54,7 +54,7 @@ typedef struct phorl_policy_settings {
     int candidates, filter, drift;
     /* Of the off-policy learners. */
     int imagined, samples, uncertainty;
-    double discount, polyak, critic_rate, exploration, real, expectile;
+    double discount, polyak, critic_rate, decay, exploration, real, expectile;
 } phorl_policy_settings;
 
 typedef struct phorl_evaluate_settings {

@@ -164,9 +164,8 @@ END_TEST
 START_TEST(halting_is_never_attractive)
 {
     const char *task = "reward: -100 - (next(x) - 6)^2\n";
-    phorl_run *run = learned(1, task, "policy.pessimism=2");
-    double level = drive(run, 0, 0).level,
-           bold = drive(learned(1, task, "policy.pessimism=0"), 0, 0).level;
+    phorl_run *bold = learned(1, task, "policy.pessimism=0");
+    phorl_run *run = learned(1, task, TEXT("policy.pessimism=%g", 0.25 / bold->model->threshold));
     const json_t *curve = json_at(run->policy->report, "curve");
     double most_halted = 0;
     for (size_t row = 1; row < json_array_size(curve); row++)
@@ -174,8 +173,8 @@ START_TEST(halting_is_never_attractive)
             fmax(most_halted, json_number_value(json_array_get(json_array_get(curve, row), 2)));
     ck_assert_double_gt(most_halted, 0.1);
     ck_assert_double_lt(number_at(summary_of(run), "train.in_model.halted"), 0.02);
-    ck_assert_double_gt(level, 0.3);
-    ck_assert_double_lt(level, bold - 1);
+    ASSERT_NEAR(drive(run, 0, 0).level, 0.5, 0.75);
+    ck_assert_double_gt(drive(bold, 0, 0).level, 3);
 }
 END_TEST
 

@@ -71,6 +71,7 @@ END_TEST
 START_TEST(a_calibrated_gauge_passes_the_threshold_once_in_a_hundred)
 {
     const phorl_run *run = fitted_run();
+    phorl_log estimates = phorl_estimates_of(run->log);
     phorl_places places = all_places(run->log);
     phorl_forecaster forecaster = phorl_forecaster_create(run->model, &test_arena);
     phorl_track track = phorl_track_create(run->plant->width, run->model->depth, 1, &test_arena);
@@ -78,7 +79,7 @@ START_TEST(a_calibrated_gauge_passes_the_threshold_once_in_a_hundred)
         phorl_gauge gauge = phorl_gauge_calibrate(run->model, kind, run->log, places, &test_arena);
         double doubt[PHORL_TILE], above = 0;
         for (size_t tile = 0; tile < phorl_tile_count(places.count); tile++) {
-            int lanes = phorl_load_tile(&track, run->log, places, tile, 1);
+            int lanes = phorl_load_tile(&track, &estimates, places, tile, 1);
             phorl_gauge_read(&gauge, &forecaster, phorl_track_at(&track, 0, 0), doubt);
             for (int lane = 0; lane < lanes; lane++)
                 above += doubt[lane] > run->model->threshold;

@@ -65,6 +65,17 @@ static void create_parts(phorl_agent *agent, phorl_arena *arena)
                                              phorl_adam_create(arena, counts[part])};
 }
 
+/* Where the critics are indifferent, the weights of the actor's network would wander, and pass the
+ * sensors' noise on to the actions. */
+static const float *actor_decay(const phorl_agent *agent, phorl_arena *arena)
+{
+    float *decay = PHORL_NEW(arena, float, agent->parts[PHORL_ACTOR].adam.count);
+    for (int layer = 0; layer < agent->actor.layers && decay; layer++)
+        for (size_t i = agent->actor.matrix[layer]; i < agent->actor.bias[layer]; i++)
+            decay[i] = (float)agent->settings.decay;
+    return decay;
+}
+
 static void reset_target(const phorl_trainee *trainee)
 {
     memcpy(trainee->target, trainee->weights, trainee->adam.count * sizeof(float));
@@ -101,6 +112,7 @@ phorl_agent phorl_agent_create(const phorl_agent_settings *settings, uint64_t se
                          .pace = 1,
                          .actor_pace = 1};
     create_parts(&agent, arena);
+    agent.parts[PHORL_ACTOR].adam.decay = actor_decay(&agent, arena);
     agent.workers = phorl_worker_count(threads, (size_t)agent.tiles);
     agent.batches = PHORL_NEW(arena, phorl_minibatch, agent.tiles);
     agent.desks = PHORL_NEW(arena, phorl_desk, agent.workers);

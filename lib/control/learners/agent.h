@@ -15,7 +15,7 @@ typedef struct phorl_agent_settings {
     int features, actions;
     phorl_widths hidden;
     int batch, samples;
-    double discount, polyak, rate, critic_rate, exploration, pessimism, expectile;
+    double discount, polyak, rate, critic_rate, decay, exploration, pessimism, expectile;
 } phorl_agent_settings;
 
 typedef enum phorl_part {

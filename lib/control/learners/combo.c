@@ -4,7 +4,7 @@
 
 const phorl_method phorl_combo = {.update = phorl_cql_update,
                                   .normals = 2,
-                                  .steps = 4000,
+                                  .steps = 3000,
                                   .rate = 1e-3,
                                   .critic_rate = 5e-3,
                                   .samples = 2,

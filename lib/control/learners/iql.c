@@ -86,7 +86,7 @@ static void update(phorl_agent *agent)
 
 const phorl_method phorl_iql = {.update = update,
                                 .steps = 2000,
-                                .rate = 3e-4,
+                                .rate = 5e-4,
                                 .critic_rate = 1e-3,
                                 .real = 1,
                                 .exploration = 0.1};

@@ -6,13 +6,17 @@
 #include "control/review.h"
 #include "control/study.h"
 
-enum { BATCH = 256, IMAGINED = 64, REVIEWS = 10, LONGEST_OUTLOOK = 20 };
+enum { BATCH = 256, IMAGINED = 64 };
 
 /* Episodes are imagined so many tiles at a time, and stay in the buffer for a quarter of the
  * training, but no longer than this many updates. */
 enum { TILES_IN_A_ROUND = 4, LONGEST_STAY = 5000 };
 
 static const double POLYAK = 0.05, WARM_UP = 0.2;
+
+/* Under good physics the members may agree to a hundredth of a typical step. Several times that is
+ * still no ignorance, and a value that must allow for halting there learns little else. */
+static const double LEAST_THRESHOLD = 0.125;
 
 typedef struct learner {
     const phorl_imagination *source;
@@ -21,13 +25,14 @@ typedef struct learner {
     phorl_policy *policy;
     int updates, imagined, horizon;
     double real;
+    bool stops_early;
     phorl_arena arena;
     phorl_world world;
     phorl_objective objective;
     phorl_scribe scribe;
     phorl_rollout *rollouts; /* [agent.workers] */
-    phorl_review review;
     /* The rest is all that an update changes. */
+    phorl_review review;
     phorl_agent agent;
     phorl_buffer buffer;
     phorl_dreams dreams;
@@ -54,24 +59,36 @@ const phorl_method *phorl_method_of(phorl_algorithm algorithm)
     }
 }
 
-/* Values look as far ahead as the plant needs and no further, since all beyond is noise to them. A
- * batch may be paid only at its end. */
+static bool imagines(const learner *l)
+{
+    return l->real < 1;
+}
+
+/* How many samples ahead values look. All beyond what the plant needs is noise to them, which a log
+ * alone has too few rows to average out. A batch may be paid only at its end. */
+static double outlook(const learner *l, int span)
+{
+    if (l->policy->plant->batch.steps > 0)
+        return span + 1;
+    return imagines(l) ? fmin(span / 1.6, 32) : fmin(span / 4.0, 20);
+}
+
 static phorl_agent_settings agent_settings(const learner *l, int span)
 {
     const phorl_plant *plant = l->policy->plant;
     const phorl_policy_settings *given = &plant->policy;
-    double outlook = plant->batch.steps > 0 ? span + 1 : fmin(span / 4.0, LONGEST_OUTLOOK);
     return (phorl_agent_settings){
         .features = l->policy->features.count,
         .actions = plant->actions.count,
         .hidden = given->hidden,
         .batch = (int)phorl_given_or(given->batch, BATCH),
         .samples = l->method->samples ? (int)phorl_given_or(given->samples, l->method->samples) : 0,
-        .discount = phorl_given_or(given->discount, 1 - 1 / outlook),
+        .discount = phorl_given_or(given->discount, 1 - 1 / outlook(l, span)),
         .polyak = phorl_given_or(given->polyak, POLYAK),
         .rate = phorl_given_or(given->rate, l->method->rate),
         .critic_rate = phorl_given_or(given->critic_rate, l->method->critic_rate),
         .exploration = phorl_given_or(given->exploration, l->method->exploration),
+        .decay = given->decay,
         .pessimism = given->pessimism,
         .expectile = given->expectile};
 }
@@ -86,27 +103,23 @@ static phorl_status equip(learner *l, int span, phorl_error *error)
         l->rollouts[worker] =
             phorl_rollout_create(&l->world, l->policy, model->coefficients, l->horizon, &l->arena);
     l->review = phorl_review_create(l->rollouts, l->agent.workers, &l->objective, l->options->seed,
-                                    model->plant, &l->arena);
+                                    l->policy, &l->arena);
     PHORL_CHECK_MEMORY(&l->arena, error);
     return phorl_calibrate_tariffs(model, l->source->log, &l->arena, &l->objective.tariffs, error);
-}
-
-static bool imagines(const learner *l)
-{
-    return l->real < 1;
 }
 
 static phorl_status start_dreams(learner *l, phorl_error *error)
 {
     const phorl_model *model = l->source->model;
-    l->dreams = (phorl_dreams){
-        &l->scribe,
-        l->method,
-        .pessimism = {.strength = model->plant->policy.pessimism, .threshold = model->threshold},
-        .gauge = phorl_gauge_calibrate(model, model->plant->policy.uncertainty, l->source->log,
-                                       l->source->held, &l->arena),
-        .seed = l->options->seed,
-        .rollouts = l->rollouts};
+    l->dreams =
+        (phorl_dreams){&l->scribe,
+                       l->method,
+                       .pessimism = {.strength = model->plant->policy.pessimism,
+                                     .threshold = fmax(model->threshold, LEAST_THRESHOLD)},
+                       .gauge = phorl_gauge_calibrate(model, model->plant->policy.uncertainty,
+                                                      l->source->log, l->source->held, &l->arena),
+                       .seed = l->options->seed,
+                       .rollouts = l->rollouts};
     phorl_dreams_equip(&l->dreams, model, &l->arena);
     PHORL_CHECK_MEMORY(&l->arena, error);
     return PHORL_OK;
@@ -159,7 +172,7 @@ static double halt_rate(const phorl_dreams *dreams)
 static void review(learner *l)
 {
     phorl_agent_export(&l->agent, l->policy->weights);
-    phorl_review_run(&l->review);
+    phorl_review_candidate(&l->review, l->agent.updates);
     json_array_append_new(l->curve, json_pack("[iof]", l->agent.updates,
                                               phorl_json_number(phorl_review_reward(&l->review)),
                                               halt_rate(&l->dreams)));
@@ -170,10 +183,9 @@ static void review(learner *l)
 static void report(learner *l)
 {
     json_t *report = l->policy->report;
-    json_object_update_new(report, json_pack("{si si sf sO}", "updates", l->agent.updates,
-                                             "horizon", l->horizon, "discount",
+    json_object_update_new(report, json_pack("{si sf sO}", "updates", l->agent.updates, "discount",
                                              l->agent.settings.discount, "curve", l->curve));
-    phorl_review_report(&l->review, l->scribe.logged_reward, l->policy);
+    phorl_review_conclude(&l->review, l->stops_early && imagines(l), l->scribe.logged_reward);
     if (l->method == &phorl_morel_sac) {
         json_t *in_model = phorl_json_enter(report, "in_model");
         phorl_json_set(in_model, "halted", halt_rate(&l->dreams));
@@ -187,6 +199,7 @@ static void keep_learner(void *context, phorl_snapshot *snapshot)
     learner *l = context;
     l->agent.updates = (int)phorl_keep_within(snapshot, l->agent.updates, 0, l->updates);
     phorl_agent_keep(&l->agent, snapshot);
+    phorl_review_keep(&l->review, snapshot);
     phorl_keep_json(snapshot, &l->curve);
     PHORL_KEEP(snapshot, l->dreams.tiles);
     PHORL_KEEP(snapshot, l->dreams.all);
@@ -202,8 +215,7 @@ static phorl_status run_updates(void *context, phorl_error *error)
         PHORL_TRY(phorl_report_progress(l->options, "training the controller",
                                         (double)l->agent.updates / l->updates, error));
         step(l);
-        long reviews = (long)json_array_size(l->curve) - 1;
-        if ((long)l->agent.updates * REVIEWS >= reviews * l->updates)
+        if (phorl_review_is_due(&l->review, l->agent.updates, l->updates))
             review(l);
     }
     return PHORL_OK;
@@ -214,7 +226,6 @@ static phorl_status train(learner *l, int span, phorl_error *error)
     PHORL_TRY(init(l, span, error));
     review(l);
     PHORL_TRY(phorl_run_resumable(l->options, keep_learner, run_updates, l, error));
-    phorl_agent_export(&l->agent, l->policy->weights);
     report(l);
     return PHORL_OK;
 }
@@ -241,6 +252,7 @@ phorl_status phorl_learn(const phorl_imagination *source, const phorl_method *me
                  .imagined = (int)phorl_given_or(given->imagined, IMAGINED),
                  .horizon = whole > 0 ? PHORL_MIN(horizon, whole) : horizon,
                  .real = method->real < 1 ? phorl_given_or(given->real, method->real) : 1,
+                 .stops_early = updates == PHORL_AUTO,
                  .world = phorl_imagination_world(source),
                  .curve = json_pack("[[sss]]", "updates", "held_out_reward", "halted")};
     phorl_status status = train(&l, span, error);

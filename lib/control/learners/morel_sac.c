@@ -13,8 +13,8 @@ static void halt(const phorl_pessimism *pessimism, const double *doubt, phorl_st
 const phorl_method phorl_morel_sac = {.update = phorl_sac_update,
                                       .normals = 2,
                                       .revise = halt,
-                                      .steps = 10000,
+                                      .steps = 12000,
                                       .rate = 1e-3,
                                       .critic_rate = 1e-2,
                                       .real = 0.05,
-                                      .exploration = 0.089};
+                                      .exploration = 0.05};
