@@ -146,6 +146,18 @@ void show_parameters(const json_t *parameters)
     }
 }
 
+static void show_noise(const json_t *states)
+{
+    int width = widest_key(states, 14);
+    if (states)
+        printf("\n  %-*s %10s %10s\n", width, "Noise", "process", "sensor");
+    const char *name;
+    const json_t *noise;
+    EACH_MEMBER (states, name, noise)
+        printf("  %-*s %10.3g %10.3g\n", width, name, number(noise, "process"),
+               number(noise, "sensor"));
+}
+
 static void show_laws(const json_t *laws)
 {
     int width = widest_key(laws, 14);
@@ -179,6 +191,7 @@ void show_fit(const json_t *fit)
     show_parameters(json_object_get(fit, "parameters"));
     show_errors(json_object_get(fit, "held_out"), "Held-out RMSE");
     show_errors(json_object_get(fit, "test"), "Test RMSE");
+    show_noise(json_object_get(fit, "noise"));
     show_laws(json_object_get(fit, "laws"));
     show_notes(fit);
 }

@@ -117,7 +117,7 @@ def attempt(case: Callable[[Job], None], name: str, seed: int, variety: int) -> 
         options = ["--seed", seed, "--threads=1", "--json"]
         phorl("collect", process, "-o", log, "--rows", job.rows, *options)
         judged = phorl("run", plant, log, "-o", run, *options).json
-        settings = ["evaluate.best_steps=0", "evaluate.episodes=512"]
+        settings = ["evaluate.best_steps=0", "evaluate.episodes=256"]
         true = phorl("evaluate", run, "--process", process, *options, settings=settings).json
     return Result(name, judged, true)
 

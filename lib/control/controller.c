@@ -66,6 +66,20 @@ phorl_status phorl_controller_open(const phorl_model *model, const phorl_policy 
 void phorl_controller_reset(phorl_controller *controller)
 {
     phorl_runtime_reset(&controller->runtime, &controller->state);
+    if (controller->observer.labs)
+        phorl_observer_forget_labs(&controller->observer);
+}
+
+phorl_status phorl_controller_lab(phorl_controller *controller, const char *state, double value,
+                                  phorl_error *error)
+{
+    int column = phorl_plant_find(controller->plant, state);
+    if (column < 0 || controller->plant->schema.columns[column].need != PHORL_COLUMN_SPARSE)
+        return PHORL_REFUSE(error, "'%s' is not a state with `measured: sometimes`", state);
+    const phorl_drift *drift = controller->state.drift;
+    if (isfinite(value))
+        controller->observer.labs[column] = value - (drift ? drift->shift[column] : 0);
+    return PHORL_OK;
 }
 
 bool phorl_controller_step(phorl_controller *controller, const double *observation,

@@ -4,7 +4,8 @@
 
 #include <math.h>
 
-enum { LONGEST_GAP = 64, SETTLED = 16 };
+/* A warm-up of this many samples has settled the beginning. */
+enum { SETTLED = 16 };
 
 /* How far a copy begins from the estimate, as a share of the first guess's spread. */
 static const double NUDGE = 1e-3;
@@ -40,13 +41,22 @@ phorl_observer phorl_observer_create(const phorl_model *model, phorl_arena *aren
         .sensing = model->sensing,
         .gain = model->observer_gain,
         .mapped = PHORL_NEW_GRID(arena, double, model->targets, PHORL_TILE),
+        .labs = PHORL_NEW(arena, double, plant->states.count),
         .surprises = PHORL_NEW_GRID(arena, double, plant->gauge_count, PHORL_TILE),
         .unrest = PHORL_NEW_GRID(arena, double, plant->gauge_count, PHORL_TILE),
         .fed = PHORL_NEW_GRID(arena, double, plant->gauge_count, PHORL_TILE),
     };
-    if (!arena->failed)
-        phorl_evaluator_use(&observer.stepper.evaluator, model->coefficients);
+    if (arena->failed)
+        return observer;
+    phorl_evaluator_use(&observer.stepper.evaluator, model->coefficients);
+    phorl_observer_forget_labs(&observer);
     return observer;
+}
+
+void phorl_observer_forget_labs(const phorl_observer *observer)
+{
+    PHORL_FOR_SPAN (state, observer->model->plant->states)
+        observer->labs[state] = NAN;
 }
 
 bool phorl_continues(const phorl_log *log, const phorl_segment *segment)
@@ -55,7 +65,7 @@ bool phorl_continues(const phorl_log *log, const phorl_segment *segment)
         (segment[-1].rows == 1 && segment[-1].start == 0))
         return false;
     size_t end = segment[-1].start + segment[-1].rows;
-    return segment->start >= end && segment->start <= end + LONGEST_GAP;
+    return segment->start >= end && segment->start <= end + PHORL_SHORT_GAP;
 }
 
 /* ---- A beginning ---- */
@@ -66,8 +76,9 @@ static void set_history(const phorl_track *track, int column, int lane, double v
         phorl_track_at(track, time, column)[lane] = value;
 }
 
-/* Follows the loading of the track. Trajectories that are `fresh` take the plant file's guess. */
-static void begin(phorl_observer *o, int count, const bool *fresh)
+/* Follows the loading of the track. Trajectories that are `fresh` take the plant file's guess, or
+ * a lab value among their first `readings`. */
+static void begin(phorl_observer *o, int count, const bool *fresh, const double *const *readings)
 {
     const phorl_plant *plant = o->model->plant;
     double *guessed = phorl_track_at(&o->track, 1, 0);
@@ -81,8 +92,12 @@ static void begin(phorl_observer *o, int count, const bool *fresh)
         for (int h = 0, copy = 0; h < plant->hidden_count; h++) {
             int column = plant->hidden[h];
             double spread = o->model->guesses[h].spread;
+            double lab = plant->schema.columns[column].need == PHORL_COLUMN_SPARSE
+                             ? readings[lane / o->copies][column]
+                             : NAN;
             if (fresh[lane / o->copies])
-                set_history(&o->track, column, lane, guessed[column * PHORL_TILE + lane]);
+                set_history(&o->track, column, lane,
+                            isnan(lab) ? guessed[column * PHORL_TILE + lane] : lab);
             if (spread > 0 && ++copy == lane % o->copies)
                 set_history(&o->track, column, lane,
                             phorl_track_at(&o->track, 0, column)[lane] + NUDGE * spread);
@@ -324,14 +339,17 @@ static void begin_windows(phorl_observer *o, const phorl_log *log, const phorl_w
                           int count)
 {
     bool fresh[PHORL_TILE] = {0};
+    const double *readings[PHORL_TILE] = {0};
     for (int lane = 0; lane < count * o->copies; lane++) {
         const phorl_window *window = &windows[lane / o->copies];
         const phorl_segment *s = window->segment;
         phorl_track_load(&o->track, lane, log,
                          (phorl_place){window->start, s->first, s->first + s->rows}, 0);
         fresh[lane / o->copies] = window->start == s->first && !phorl_continues(log, s);
+        readings[lane / o->copies] =
+            phorl_readings(log, o->model->plant->states.count, window->start);
     }
-    begin(o, count, fresh);
+    begin(o, count, fresh, readings);
 }
 
 void phorl_observer_follow(phorl_observer *o, const phorl_log *log, const phorl_window *windows,
@@ -375,7 +393,7 @@ void phorl_observer_estimate(void *context, double *now, bool first)
     const phorl_plant *plant = o->model->plant;
     double readings[PHORL_MAX_VARIABLES];
     PHORL_FOR_SPAN (state, plant->states)
-        readings[state] = plant->quantities[state].hidden ? NAN : now[state];
+        readings[state] = plant->quantities[state].hidden ? o->labs[state] : now[state];
     for (int lane = 0; lane < o->copies; lane++)
         for (int column = 0; column < plant->width; column++)
             if (first)
@@ -383,9 +401,10 @@ void phorl_observer_estimate(void *context, double *now, bool first)
             else if (column >= plant->actions.first && column < plant->inputs.first)
                 phorl_track_at(&o->track, 0, column)[lane] = now[column - plant->width];
     if (first)
-        begin(o, 1, &first);
+        begin(o, 1, &first, &(const double *){readings});
     else
         advance(o, &(sample){now, readings, PHORL_FOLLOWS}, NULL);
+    phorl_observer_forget_labs(o);
     write_hidden(o, 0, now);
     for (int m = 0; m < phorl_measured_count(plant); m++)
         now[plant->gauges[m]] -= o->fed[m * PHORL_TILE];

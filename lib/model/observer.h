@@ -34,6 +34,7 @@ typedef struct phorl_observer {
     const phorl_sensing *sensing; /* these two are the model's, unless a fit is trying others */
     const double *gain;
     double volume;  /* sums the logarithms of the factors by which surprises were made smaller */
+    double *labs;   /* [states] lab values for the next call of phorl_observer_estimate, or NaN */
     double *mapped; /* [measured][PHORL_TILE] */
     /* The rest are [gauges][PHORL_TILE]. */
     double *surprises; /* NaN without a reading */
@@ -70,6 +71,8 @@ void phorl_observer_follow(phorl_observer *observer, const phorl_log *log,
  * fills in the unmeasured states of `now`, the last row of a history. Lane 0 of the observer's
  * track then holds the estimates of all the states. */
 void phorl_observer_estimate(void *context, double *now, bool first);
+
+void phorl_observer_forget_labs(const phorl_observer *observer);
 
 /* Whether the estimate is carried into this segment, over a short gap, from the one before. */
 bool phorl_continues(const phorl_log *log, const phorl_segment *segment);

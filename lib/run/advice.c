@@ -43,6 +43,9 @@ bool phorl_adviser_next(phorl_adviser *a)
     const double *row = phorl_log_row(a->log, a->row++);
     for (int i = 0; i < plant->observation_count; i++)
         a->observation[i] = row[plant->observed[i]];
+    for (int g = phorl_measured_count(plant); g < plant->gauge_count; g++)
+        phorl_controller_lab(a->controller, plant->quantities[plant->gauges[g]].name,
+                             row[plant->gauges[g]], NULL);
     a->known = phorl_controller_step(a->controller, a->observation, a->logged, a->action);
     a->reason = phorl_controller_reason(a->controller);
     a->logged = row + plant->actions.first;

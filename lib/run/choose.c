@@ -61,10 +61,18 @@ static const char *objection(const json_t *judgement)
     const json_t *evidence = json_object_get(judgement, "evidence");
     if (json_is_false(json_object_get(evidence, "shows_effects")))
         return "the log and the physics disagree on what the actions do";
-    if (json_is_false(json_object_get(evidence, "log_breaks_limits")) &&
-        json_number_value(
-            json_object_get(json_object_get(evidence, "gain_over_clone"), "estimate")) < 0)
+    if (!json_is_false(json_object_get(evidence, "log_breaks_limits")))
+        return NULL;
+    const json_t *gain = json_object_get(evidence, "gain_over_clone"),
+                 *low = json_object_get(gain, "low");
+    double estimate = json_number_value(json_object_get(gain, "estimate"));
+    if (estimate < 0)
         return "the learned policy is expected to earn less";
+    /* Without a check that needs no model, no loss at all may be plausible. */
+    bool checked =
+        json_is_number(json_object_get(json_object_get(evidence, "gain_by_fitted_q"), "estimate"));
+    if (!json_is_number(low) || json_number_value(low) < (checked ? -estimate : 0))
+        return "the log is too weak to rule out a loss from the learned policy";
     return NULL;
 }
 

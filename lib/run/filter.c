@@ -13,7 +13,9 @@ phorl_status phorl_filter_open(phorl_filter *filter, const phorl_run *run, phorl
     const phorl_plant *plant = run->plant;
     *filter = (phorl_filter){.plant = plant, .schema = plant->schema, .began = NAN, .due = NAN};
     PHORL_TRY(phorl_controller_create(run, &filter->controller, error));
-    int observations = plant->observation_count, width = observations + plant->actions.count;
+    int observations = plant->observation_count,
+        labs = plant->gauge_count - phorl_measured_count(plant);
+    int width = observations + plant->actions.count + labs;
     phorl_column *columns = filter->columns = PHORL_NEW(&filter->arena, phorl_column, width);
     filter->values = PHORL_NEW(&filter->arena, double, width);
     filter->action = PHORL_NEW(&filter->arena, double, plant->actions.count);
@@ -28,6 +30,10 @@ phorl_status phorl_filter_open(phorl_filter *filter, const phorl_run *run, phorl
                                             phorl_plant_name(plant, PHORL_ACTIONS, i));
         columns[observations + i] =
             (phorl_column){name, name, PHORL_COLUMN_ACTION, .need = PHORL_COLUMN_OPTIONAL};
+    }
+    for (int i = 1; i <= labs; i++) {
+        columns[width - i] = plant->schema.columns[plant->gauges[plant->gauge_count - i]];
+        columns[width - i].need = PHORL_COLUMN_OPTIONAL;
     }
     filter->schema.width = width;
     filter->schema.columns = columns;
@@ -56,6 +62,15 @@ static bool step(phorl_filter *filter, bool measured, double *action)
     for (int i = 0; i < filter->plant->actions.count && filter->answered; i++)
         applied[i] = isfinite(applied[i]) ? applied[i] : filter->action[i];
     return phorl_controller_step(filter->controller, filter->values, applied, action);
+}
+
+/* They wait for the next sample, so a row that came early may bring one. */
+static void take_lab_values(const phorl_filter *filter)
+{
+    for (int i = filter->plant->observation_count + filter->plant->actions.count;
+         i < filter->schema.width; i++)
+        phorl_controller_lab(filter->controller, filter->columns[i].name,
+                             phorl_csv_number(&filter->csv, i), NULL);
 }
 
 /* A gap clears the history, but time has passed and the actuators are where they were left. */
@@ -104,9 +119,12 @@ bool phorl_filter_row(phorl_filter *filter, const char *line)
     if (phorl_filter_is_blank(line))
         return false;
     bool sound = phorl_csv_split(&filter->csv, line) == PHORL_ROW_SOUND;
-    if (!sound) {
+    bool due = !sound || keep_time(filter);
+    if (sound)
+        take_lab_values(filter);
+    else
         filter->due += filter->schema.sample_seconds;
-    } else if (!keep_time(filter)) {
+    if (!due) {
         filter->reason = "the next sample is not due yet, so the last move is held";
         return true;
     }

@@ -13,7 +13,7 @@ typedef struct phorl_filter {
     const phorl_plant *plant;
     phorl_controller *controller;
     phorl_log_schema schema;
-    phorl_column *columns; /* the observations, then each action's `_applied` column */
+    phorl_column *columns; /* the observations, each action's `_applied` column, then lab values */
     phorl_csv csv;
     double *values; /* [schema.width] */
     double *unsent; /* [actions] the answers to samples that never came */

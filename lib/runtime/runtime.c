@@ -27,6 +27,7 @@ void phorl_runtime_reset(const phorl_runtime *runtime, phorl_runtime_state *stat
             row[runtime->first_action + i] = runtime->actuators[i].usual;
     }
     state->started = state->has_history = false;
+    state->missed = PHORL_SHORT_GAP + 1;
     state->reason = PHORL_KNOWN;
     state->breach = -1;
     if (state->drift)
@@ -70,7 +71,7 @@ static void estimate(const phorl_runtime *runtime, const phorl_runtime_state *st
     double *now = current_row(runtime, state);
     if (state->estimate) {
         double *view = phorl_drift_view(state->drift, runtime, now);
-        state->estimate(state->context, view, !state->has_history);
+        state->estimate(state->context, view, state->missed > PHORL_SHORT_GAP);
         for (int column = 0; column < runtime->first_action; column++)
             now[column] = view[column] + shift_of(state, column);
     }
@@ -192,6 +193,13 @@ bool phorl_runtime_step(const phorl_runtime *runtime, phorl_runtime_state *state
     if (state->reason == PHORL_KNOWN) {
         estimate(runtime, state);
         state->reason = decide(runtime, state, action);
+        state->missed = state->reason == PHORL_KNOWN ? 0 : PHORL_SHORT_GAP + 1;
+    } else if (state->missed <= PHORL_SHORT_GAP) {
+        state->missed++;
+        if (state->estimate)
+            state->estimate(state->context,
+                            phorl_drift_view(state->drift, runtime, current_row(runtime, state)),
+                            false);
     }
     bool known = state->reason == PHORL_KNOWN;
     restrain(runtime, state, known, action);

@@ -60,11 +60,15 @@ typedef enum phorl_reason {
     PHORL_NO_ANSWER /* the estimate or the policy was not a number */
 } phorl_reason;
 
+/* An estimate is carried over this many samples without measurements. */
+enum { PHORL_SHORT_GAP = 64 };
+
 /* The caller supplies the memory, and the parts that reach the model, and then resets. */
 typedef struct phorl_runtime_state {
     double *history; /* [depth + 1][width] */
     float *scratch;  /* [3][the widest layer] */
-    /* Fills in the unmeasured states of the row `now`; NULL if there are none. */
+    /* Fills in the unmeasured states of the row `now`; NULL if there are none. Through a short gap
+     * it is called with NaN for what is missing. */
     void (*estimate)(void *context, double *now, bool first);
     void *context;
     /* Writes the move that is wanted, in place of the policy; or NULL. */
@@ -73,6 +77,7 @@ typedef struct phorl_runtime_state {
     struct phorl_drift *drift; /* NULL if the plant is taken to stay as it was */
     struct phorl_guard *guard; /* NULL if there are no limits to keep */
     bool started, has_history;
+    int missed; /* samples since the last sound estimate */
     phorl_reason reason;
     int culprit; /* the sensor that the reason is about */
     int breach;  /* the first limit that the last move is not expected to keep, or -1 */

@@ -5,6 +5,7 @@ suites += {
   'fit': files('fit.c'),
   'fit-faults': files('faults.c'),
   'sensors': files('sensors.c'),
+  'measured': files('measured.c'),
   'laws': files('laws.c'),
   'physics-in-c': files('physics_in_c.c'),
 }

@@ -250,6 +250,10 @@ PHORL_API void phorl_controller_reset(phorl_controller *controller);
 PHORL_API bool phorl_controller_step(phorl_controller *controller, const double *observation,
                                      const double *applied, double *action);
 
+/* Gives the next step a lab value of a state with `measured: sometimes`. NaN stands for none. */
+PHORL_API phorl_status phorl_controller_lab(phorl_controller *controller, const char *state,
+                                            double value, phorl_error *error);
+
 /* Why the last step was not known, or which limit no move could keep, or "". Valid until the next
  * call. */
 PHORL_API const char *phorl_controller_reason(phorl_controller *controller);
