@@ -192,9 +192,11 @@ static phorl_status train_beside_filter(const phorl_fitting *fitting)
 static phorl_status go_by_free_runs(const phorl_fitting *fitting)
 {
     bool unrolled = false, merited = true;
-    if (!fitting->doubts_moves)
-        PHORL_TRY(phorl_unroll_residual(fitting, &unrolled));
     PHORL_TRY(phorl_weigh_residual(fitting, &merited));
+    if (!fitting->doubts_moves && (merited || fitting->multi_step))
+        PHORL_TRY(phorl_unroll_residual(fitting, &unrolled));
+    if (unrolled)
+        PHORL_TRY(phorl_weigh_residual(fitting, &merited));
     if (!merited)
         phorl_drop_residual(fitting->model);
     json_object_set_new(fitting->model->report, "free_runs",
@@ -221,7 +223,7 @@ static phorl_status correct_if_harmless(const phorl_fitting *fitting)
     phorl_model *model = fitting->model;
     double with[PHORL_MAX_VARIABLES], without[PHORL_MAX_VARIABLES];
     PHORL_TRY(phorl_train_corrector(fitting));
-    if (!model->corrected)
+    if (!model->corrected || model->plant->model.epochs != PHORL_AUTO)
         return PHORL_OK;
     phorl_runs runs = phorl_cut_runs(fitting->log, fitting->split.held, fitting->split.held_count,
                                      model->depth, 64, 2048, fitting->arena);

@@ -26,13 +26,13 @@ double phorl_parameter_position(const phorl_parameter *parameter)
     return log(share / (1 - share));
 }
 
-/* Not if its interval spans most of its range, or is held in only by the parameters' priors. */
+/* Not if its interval spans most of its range, or is held in only by the priors. */
 static bool is_identifiable(const phorl_problem *p, int parameter)
 {
     const double *row = p->covariance + parameter * p->covered;
     double z = p->point[parameter], reach = p->reach[parameter], from_priors = 0;
-    for (int k = 0; k < p->plant->parameter_count; k++)
-        from_priors += pow(PHORL_PARAMETER_FIRMNESS * row[k], 2);
+    for (int k = 0; k < p->physical; k++)
+        from_priors += pow(phorl_firmness(&p->unknowns[k]) * row[k], 2);
     return from_priors < 0.5 * row[parameter] &&
            phorl_logistic(z + reach) - phorl_logistic(z - reach) < 0.5;
 }

@@ -8,13 +8,6 @@
 #include <gsl/gsl_linalg.h>
 #include <gsl/gsl_multifit_nlinear.h>
 
-static const double firmness[] = {[PHORL_PARAMETER] = PHORL_PARAMETER_FIRMNESS,
-                                  [PHORL_TERM_SIZE] = 0.3,
-                                  [PHORL_TERM_WEIGHT] = 0.7,
-                                  [PHORL_SIGNED_WEIGHT] = 0.5,
-                                  [PHORL_TRUST] = 0.3,
-                                  [PHORL_GAIN] = 2};
-
 typedef struct worker {
     phorl_observer observer;
     phorl_sensing *sensing;
@@ -35,6 +28,13 @@ typedef struct attempt {
 } attempt;
 
 /* ---- The unknowns ---- */
+
+double phorl_firmness(const phorl_unknown *unknown)
+{
+    static const double by_role[] = {[PHORL_PARAMETER] = 0.3, [PHORL_TERM_SIZE] = 0.3, [PHORL_TERM_WEIGHT] = 0.7,
+                                  [PHORL_SIGNED_WEIGHT] = 0.5, [PHORL_TRUST] = 0.3, [PHORL_GAIN] = 2};
+    return by_role[unknown->role];
+}
 
 static void add_unknown(phorl_problem *p, phorl_unknown unknown)
 {
@@ -225,7 +225,7 @@ static void find_residuals(const attempt *a, worker *own)
             *residual =
                 t->spreads[g] > 0 ? t->row_weights[row] * soften(*residual / t->spreads[g]) : 0;
     PHORL_FOR_SPAN (i, a->moving)
-        *residual++ = firmness[p->unknowns[i].role] * (own->point[i] - p->unknowns[i].anchor);
+        *residual++ = phorl_firmness(&p->unknowns[i]) * (own->point[i] - p->unknowns[i].anchor);
 }
 
 static void move_to(const attempt *a, worker *own, const double *moved)

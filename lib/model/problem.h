@@ -68,8 +68,8 @@ double phorl_parameter_value(const phorl_parameter *parameter, double position);
 double phorl_parameter_position(const phorl_parameter *parameter);
 void phorl_report_parameters(const phorl_problem *problem);
 
-/* How firmly the prior holds a parameter's position. */
-#define PHORL_PARAMETER_FIRMNESS 0.3
+/* How firmly the prior holds an unknown at its anchor. */
+double phorl_firmness(const phorl_unknown *unknown);
 
 static inline double phorl_logistic(double z)
 {

@@ -65,7 +65,7 @@ static bool step(phorl_filter *filter, bool measured, double *action)
 }
 
 /* They wait for the next sample, so a row that came early may bring one. */
-static void take_lab_values(const phorl_filter *filter)
+static void take_lab_values(phorl_filter *filter)
 {
     for (int i = filter->plant->observation_count + filter->plant->actions.count;
          i < filter->schema.width; i++)

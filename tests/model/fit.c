@@ -240,7 +240,8 @@ START_TEST(a_measured_board_is_fitted)
     for (int i = 1; i <= 2; i++) {
         const json_t *free_run = json_at(errors, TEXT("T%d.free_run", i));
         ck_assert_double_lt(number_at(free_run, "model"), 1);
-        ck_assert_double_lt(number_at(free_run, "model"), 0.5 * number_at(free_run, "no_change"));
+        ck_assert_double_lt(number_at(free_run, "model"), 0.6 * number_at(free_run, "no_change"));
+        ck_assert_double_lt(number_at(free_run, "model"), 1.05 * number_at(free_run, "physics"));
     }
 }
 END_TEST

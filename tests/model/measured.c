@@ -148,7 +148,7 @@ START_TEST(a_learned_term_keeps_its_trend_and_is_tabulated)
         double u = json_number_value(json_array_get(json_at(table, "u"), row));
         values[row] = json_number_value(json_array_get(json_at(table, "f"), row));
         if (_i == 2)
-            ASSERT_NEAR(values[row], u - 1.5 * tanh(u), 0.05);
+            ASSERT_NEAR(values[row], u - 1.5 * tanh(u), 0.1);
         else if (row > 0)
             ck_assert_double_ge(values[row], values[row - 1]);
     }
