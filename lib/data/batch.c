@@ -19,6 +19,7 @@ struct phorl_batch {
     phorl_table *table;
     phorl_csv *csv;
     phorl_lines *lines;
+    phorl_tags *tags;
     phorl_plain plain;
     int *absent, absent_count; /* columns */
     slice slices[MOST_SLICES + 1];
@@ -31,14 +32,16 @@ struct phorl_batch {
     bool *is_plain;   /* [count + 1] */
 };
 
-phorl_batch *phorl_batch_create(phorl_table *table, phorl_csv *csv, phorl_lines *lines)
+phorl_batch *phorl_batch_create(phorl_table *table, phorl_csv *csv, phorl_lines *lines,
+                                phorl_tags *tags)
 {
     phorl_arena *arena = &table->arena;
     phorl_batch made = {
         table,
         csv,
         lines,
-        .plain = {csv, .cells = PHORL_NEW(arena, phorl_plain_cell, PHORL_MOST_CELLS)},
+        tags,
+        .plain = {csv, tags, .cells = PHORL_NEW(arena, phorl_plain_cell, PHORL_MOST_CELLS)},
         .absent = PHORL_NEW(arena, int, (size_t)table->schema->width),
         .starts = PHORL_NEW(arena, uint32_t, MOST_LINES + SLICE_BYTES + 2),
         .is_plain = PHORL_NEW(arena, bool, MOST_LINES + SLICE_BYTES + 2)};
@@ -100,10 +103,10 @@ static void parse_slice(const phorl_batch *batch, const slice *own)
     for (size_t i = own->first; i < own[1].first; i++) {
         double *values = phorl_table_row(table, batch->first_row + i);
         batch->starts[i] = (uint32_t)(line - batch->lines->at);
-        batch->is_plain[i] = phorl_plain_parse(&batch->plain, &line, &context, values,
-                                               &table->stamps[batch->first_row + i].time);
         for (int k = 0; k < batch->absent_count; k++)
             values[batch->absent[k]] = 0;
+        batch->is_plain[i] = phorl_plain_parse(&batch->plain, &line, &context, values,
+                                               &table->stamps[batch->first_row + i].time);
     }
 }
 
@@ -150,15 +153,14 @@ static phorl_status parse_ahead(phorl_batch *batch, phorl_error *error)
 
 /* A plain line takes its hour and its episode from the line before, which must be a sound row. The
  * reader's own rows must not have reached its place in the table. */
-static bool can_go_on(phorl_batch *batch)
+static bool can_go_on(phorl_batch *batch, const phorl_stamp *before)
 {
     const phorl_table *table = batch->table;
     size_t here = phorl_lines_place(batch->lines) - batch->start;
     while (batch->passed < batch->count && batch->starts[batch->passed] < here)
         batch->passed++;
-    if (batch->passed == batch->count || batch->starts[batch->passed] != here || table->rows == 0)
+    if (batch->passed == batch->count || batch->starts[batch->passed] != here)
         return false;
-    const phorl_stamp *before = &table->stamps[table->rows - 1];
     return !before->adrift && before->line == batch->lines->passed &&
            table->rows <= batch->first_row + batch->passed;
 }
@@ -171,27 +173,37 @@ static double full_time(phorl_csv *csv, double parsed)
                              : phorl_dates_in_same_hour(&csv->dates, parsed);
 }
 
-phorl_status phorl_batch_add_rows(phorl_batch *batch, size_t *added, phorl_error *error)
+static phorl_status take_line(phorl_batch *batch, phorl_stamp *latest, phorl_error *error)
 {
     phorl_table *table = batch->table;
+    size_t row = batch->first_row + batch->passed++;
+    const double *values = phorl_table_row(table, row);
+    latest->time = full_time(batch->csv, table->stamps[row].time);
+    latest->line++;
+    if (table->in_series)
+        return phorl_tags_add_parsed(batch->tags, (int)values[PHORL_PLAIN_COLUMN], *latest,
+                                     values[PHORL_PLAIN_READING], values, error);
+    table->stamps[row] = *latest;
+    phorl_table_move_row(table, row, table->rows++);
+    return PHORL_OK;
+}
+
+phorl_status phorl_batch_add_rows(phorl_batch *batch, phorl_stamp *latest, size_t *added,
+                                  phorl_error *error)
+{
     *added = 0;
     if (phorl_lines_place(batch->lines) >= batch->end)
         PHORL_TRY(parse_ahead(batch, error));
-    if (!can_go_on(batch))
+    if (!can_go_on(batch, latest))
         return PHORL_OK;
-    size_t first = batch->passed, from = batch->first_row + first;
-    phorl_stamp stamp = table->stamps[table->rows - 1];
+    size_t first = batch->passed;
+    phorl_stamp stamp = *latest;
     stamp.terminal = false;
-    for (; batch->is_plain[batch->passed]; batch->passed++, ++*added) {
-        stamp.time = full_time(batch->csv, table->stamps[from + *added].time);
-        stamp.line++;
-        table->stamps[table->rows + *added] = stamp;
-    }
-    if (from > table->rows)
-        memmove(phorl_table_row(table, table->rows), phorl_table_row(table, from),
-                *added * (size_t)table->schema->width * sizeof(double));
-    table->rows += *added;
-    table->rows_read += *added;
+    while (batch->is_plain[batch->passed])
+        PHORL_TRY(take_line(batch, &stamp, error));
+    *latest = stamp;
+    *added = batch->passed - first;
+    batch->table->rows_read += *added;
     phorl_lines_skip(batch->lines, batch->starts[batch->passed] - batch->starts[first], *added);
     return PHORL_OK;
 }

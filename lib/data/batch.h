@@ -8,13 +8,16 @@
 
 typedef struct phorl_batch phorl_batch;
 
-/* NULL if memory runs out. The three must outlive the batch. */
-phorl_batch *phorl_batch_create(phorl_table *table, phorl_csv *csv, phorl_lines *lines);
+/* NULL if memory runs out. The four must outlive the batch. */
+phorl_batch *phorl_batch_create(phorl_table *table, phorl_csv *csv, phorl_lines *lines,
+                                phorl_tags *tags);
 
 /* Drops what was parsed ahead, after a header. */
 void phorl_batch_forget(phorl_batch *batch);
 
-/* Adds the plain lines that come next to the table, and passes over them. */
-phorl_status phorl_batch_add_rows(phorl_batch *batch, size_t *added, phorl_error *error);
+/* Adds the plain lines that come next to the table, and passes over them. `latest` is the stamp of
+ * the last row, which it keeps up to date. */
+phorl_status phorl_batch_add_rows(phorl_batch *batch, phorl_stamp *latest, size_t *added,
+                                  phorl_error *error);
 
 #endif

@@ -14,7 +14,8 @@ enum { MOST_PREAMBLE_LINES = 1000, MOST_PREAMBLE_BYTES = 4 << 20 };
 /* What one reading of the file has met so far. */
 typedef struct progress {
     size_t sound_rows;
-    size_t holes; /* lines without data since the last row, in a file with no time */
+    phorl_stamp latest; /* of those */
+    size_t holes;       /* lines without data since the last row, in a file with no time */
     unsigned episode, headers;
     int usual_cells; /* the winner of a running majority vote among the rows */
     size_t lead;
@@ -197,7 +198,7 @@ static phorl_stamp stamp_row(reader *from, double time)
     phorl_stamp stamp = stamp_here(from, time, timeless || episode < 0);
     stamp.terminal =
         csv->end != PHORL_NO_CELL && strcmp(phorl_csv_cell(csv, csv->end), PHORL_END_TERMINAL) == 0;
-    return stamp;
+    return from->pass.latest = stamp;
 }
 
 static phorl_status add_row(reader *from, double time, phorl_error *error)
@@ -297,7 +298,7 @@ static phorl_status read_rows(reader *from, bool *again, phorl_error *error)
     for (;;) {
         phorl_line line;
         size_t plain_rows = 0;
-        PHORL_TRY(phorl_batch_add_rows(from->batch, &plain_rows, error));
+        PHORL_TRY(phorl_batch_add_rows(from->batch, &from->pass.latest, &plain_rows, error));
         from->pass.sound_rows += plain_rows;
         PHORL_TRY(phorl_lines_next(&from->lines, &line, error));
         if (!line.text)
@@ -393,7 +394,7 @@ phorl_status phorl_table_read_csv(phorl_table *table, phorl_error *error)
     PHORL_TRY(phorl_csv_start(&from.csv, schema, &table->arena, error));
     from.csv.may_be_long = true;
     from.csv.is_part = table->record != NULL;
-    from.batch = phorl_batch_create(table, &from.csv, &from.lines);
+    from.batch = phorl_batch_create(table, &from.csv, &from.lines, &from.tags);
     PHORL_CHECK_MEMORY(&table->arena, error);
     PHORL_TRY(phorl_lines_open(&from.lines, table->path, schema->settings.encoding, &table->arena,
                                error));

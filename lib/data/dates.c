@@ -29,9 +29,12 @@ static void skip_spaces(const char **at)
 /* Returns the number of digits. */
 static int scan_whole(const char **at, int most, int *value)
 {
-    int count = 0;
-    for (*value = 0; count < most && phorl_is_digit(**at); count++)
-        *value = *value * 10 + *(*at)++ - '0';
+    const char *text = *at;
+    int count = 0, whole = 0;
+    for (; count < most && phorl_is_digit(text[count]); count++)
+        whole = whole * 10 + text[count] - '0';
+    *at += count;
+    *value = whole;
     return count;
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 
+#include <malloc.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
@@ -57,6 +58,15 @@ void phorl_prefer_huge_pages(void *start, size_t size)
     size_t offset = (uintptr_t)start % (size_t)getpagesize();
     if (size >= LARGE)
         madvise((char *)start - offset, offset + size, MADV_HUGEPAGE);
+}
+
+/* Advice for less than the whole block would keep it from being remapped. */
+void *phorl_enlarge(void *block, size_t count, size_t size)
+{
+    block = reallocarray(block, count, size);
+    if (block)
+        phorl_prefer_huge_pages(block, malloc_usable_size(block));
+    return block;
 }
 
 phorl_status phorl_log_allocate(int width, size_t rows, size_t segments, phorl_log **log,

@@ -81,6 +81,9 @@ typedef struct phorl_log {
 /* Asks for huge pages under the large block at `start`. They take far fewer faults to fill. */
 void phorl_prefer_huge_pages(void *start, size_t size);
 
+/* reallocarray, with such pages. */
+void *phorl_enlarge(void *block, size_t count, size_t size);
+
 /* Zeroed values, no column present, and segments for the caller to fill in. */
 phorl_status phorl_log_allocate(int width, size_t rows, size_t segments, phorl_log **log,
                                 phorl_error *error);

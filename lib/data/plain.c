@@ -29,7 +29,13 @@ static bool assign_values(phorl_plain *plain, const phorl_table *table)
             (phorl_plain_cell){is_word ? PHORL_PLAIN_WORD : PHORL_PLAIN_NUMBER, i, may_be_empty});
         any |= csv->positions[i] != PHORL_NO_CELL && !is_word;
     }
-    return apart && any;
+    if (!table->in_series)
+        return apart && any;
+    return apart && table->plain->width > PHORL_PLAIN_COLUMN &&
+           assign(plain, csv->value,
+                  (phorl_plain_cell){PHORL_PLAIN_NUMBER, .place = PHORL_PLAIN_READING}) &&
+           assign(plain, csv->tag,
+                  (phorl_plain_cell){PHORL_PLAIN_TAG, .place = PHORL_PLAIN_COLUMN});
 }
 
 bool phorl_plain_prepare(phorl_plain *plain, const phorl_table *table)
@@ -41,8 +47,9 @@ bool phorl_plain_prepare(phorl_plain *plain, const phorl_table *table)
     for (int ambiguous = 0; ambiguous < 2; ambiguous++)
         plain->expects[ambiguous] =
             phorl_numbers_expect(&csv->numbers, &(phorl_numeral){0, plain->mark, ambiguous});
+    plain->expects_either = plain->expects[0] && plain->expects[1];
     bool knows_time = csv->time == PHORL_NO_CELL || csv->numeric_time || csv->dates.started;
-    return !table->in_series && knows_time && assign_values(plain, table) &&
+    return knows_time && assign_values(plain, table) &&
            assign(plain, csv->time,
                   (phorl_plain_cell){.kind = csv->numeric_time ? PHORL_PLAIN_TIME
                                                                : PHORL_PLAIN_CLOCK}) &&
@@ -51,29 +58,28 @@ bool phorl_plain_prepare(phorl_plain *plain, const phorl_table *table)
            assign(plain, csv->end, (phorl_plain_cell){.kind = PHORL_PLAIN_BLANK});
 }
 
-/* Up to seven digits on each side of the mark, with no branch on their number. Returns the place
- * after them, or NULL. */
+/* Eight digits at most, with no branch on their number. Returns the place after them, or NULL. */
 static inline const char *scan_short_number(const phorl_plain *plain, const char *at, double *value)
 {
     static const double scales[2][8] = {{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7},
                                         {-1, -1e1, -1e2, -1e3, -1e4, -1e5, -1e6, -1e7}};
     size_t negative = *at == '-';
     const char *first = at + negative;
-    uint64_t head = phorl_digits_load(first);
-    size_t whole = phorl_digits_count(head), places = 0;
+    uint64_t word = phorl_digits_load(first);
+    size_t whole = phorl_digits_count(word), count = whole;
     if (whole == 0 || whole == 8)
         return NULL;
-    uint64_t digits = phorl_digits_value(head, whole);
     at = first + whole;
     if (*at == plain->mark) {
-        uint64_t tail = phorl_digits_load(++at);
-        places = phorl_digits_count(tail);
-        if (places == 8 || !plain->expects[(places == 3) & (whole <= 3) & (*first != '0')])
+        uint64_t after_mark = ~UINT64_C(0) << 8 * whole;
+        word = (word & ~after_mark) | (phorl_digits_load(first + 1) & after_mark);
+        count = phorl_digits_count(word);
+        if (!plain->expects_either &&
+            !plain->expects[count == whole + 3 && whole <= 3 && *first != '0'])
             return NULL;
-        digits = digits * phorl_digits_scale(places) + phorl_digits_value(tail, places);
-        at += places;
+        at = first + count + 1;
     }
-    *value = (double)(int64_t)digits / scales[negative][places];
+    *value = phorl_digits_value(word, count) / scales[negative][count - whole];
     return at;
 }
 
@@ -132,6 +138,10 @@ static bool read_text(const phorl_plain *plain, phorl_plain_cell use, phorl_piec
         values[use.place] = phorl_place_among(plain->csv->schema->columns[use.place].texts,
                                               cell.start, (size_t)(cell.end - cell.start));
         return cell.end > cell.start && cell.start[0] != ' ' && cell.end[-1] != ' ';
+    case PHORL_PLAIN_TAG:
+        values[use.place] =
+            phorl_tags_column(plain->tags, cell.start, (size_t)(cell.end - cell.start));
+        return values[use.place] != PHORL_UNSETTLED_TAG;
     case PHORL_PLAIN_CLOCK:
         return read_clock(context, cell, time);
     case PHORL_PLAIN_LABEL:
@@ -141,10 +151,12 @@ static bool read_text(const phorl_plain *plain, phorl_plain_cell use, phorl_piec
     }
 }
 
-/* Returns the place after the cell, or NULL if it cannot be parsed here. */
-static inline const char *parse_cell(const phorl_plain *plain, phorl_plain_cell use, const char *at,
-                                     phorl_context *context, double *values, double *time,
-                                     bool *is_plain)
+/* Any cell. Returns the place after it, or NULL if it cannot be parsed here. Inline, it would take
+ * the registers that the common ones need. */
+__attribute__((noinline)) static const char *parse_cell(const phorl_plain *plain,
+                                                        phorl_plain_cell use, const char *at,
+                                                        phorl_context *context, double *values,
+                                                        double *time, bool *is_plain)
 {
     while (*at == ' ')
         at++;
@@ -184,7 +196,8 @@ bool phorl_plain_parse(const phorl_plain *plain, const char **line, phorl_contex
     while (at && use < end) {
         const char *after = use->kind == PHORL_PLAIN_NUMBER
                                 ? scan_short_number(plain, at, &values[use->place])
-                                : NULL;
+                            : use->kind == PHORL_PLAIN_UNUSED ? skip_text(at, separator)
+                                                              : NULL;
         at = after && (*after == separator || *after == '\n' || *after == '\r')
                  ? after
                  : parse_cell(plain, *use, at, context, values, time, &is_plain);

@@ -6,9 +6,8 @@
 #ifndef PHORL_DATA_PLAIN_H
 #define PHORL_DATA_PLAIN_H
 
-#include "data/csv.h"
 #include "data/lines.h"
-#include "data/table.h"
+#include "data/tags.h"
 
 typedef struct phorl_plain_cell {
     enum {
@@ -18,18 +17,24 @@ typedef struct phorl_plain_cell {
         PHORL_PLAIN_TIME,  /* as a number */
         PHORL_PLAIN_CLOCK, /* as a time of day, perhaps after a date */
         PHORL_PLAIN_LABEL, /* a date or an episode */
+        PHORL_PLAIN_TAG,
         PHORL_PLAIN_BLANK
     } kind;
     int place; /* its column in the schema, or its number among the labels */
     bool may_be_empty;
 } phorl_plain_cell;
 
+/* A line of the long form has these among its values, beside those for log.keep. */
+enum { PHORL_PLAIN_READING, PHORL_PLAIN_COLUMN };
+
 typedef struct phorl_plain {
     const phorl_csv *csv;
+    const phorl_tags *tags;
     phorl_plain_cell *cells; /* [PHORL_MOST_CELLS] */
     int fewest_cells;
     char mark;       /* the decimal one, outside quotes */
     bool expects[2]; /* numbers with that mark: those that are clear, and those like 1.234 */
+    bool expects_either;
 } phorl_plain;
 
 /* Follows what the reader knows by now. False if no line of the file can be plain. */

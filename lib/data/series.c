@@ -1,13 +1,16 @@
 #include "data/series.h"
 
+#include "data/log.h"
+
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 bool phorl_series_add(phorl_series *series, phorl_stamp stamp, double value)
 {
     if (series->count == series->capacity) {
         size_t capacity = 2 * series->capacity + 64;
-        phorl_reading *grown = reallocarray(series->at, capacity, sizeof *grown);
+        phorl_reading *grown = phorl_enlarge(series->at, capacity, sizeof *grown);
         if (!grown)
             return false;
         series->at = grown;
@@ -65,19 +68,21 @@ void phorl_series_sort(phorl_series *series)
 
 void phorl_series_fill_times(phorl_series *series)
 {
-    size_t kept = 0;
-    for (size_t i = 0; i < series->count; i++) {
-        phorl_reading reading = series->at[i];
-        if (isnan(reading.stamp.time) && kept == 0)
+    size_t first = 0;
+    while (first < series->count && isnan(series->at[first].stamp.time))
+        first++;
+    series->count -= first;
+    if (first > 0)
+        memmove(series->at, series->at + first, series->count * sizeof *series->at);
+    for (size_t i = 1; i < series->count; i++) {
+        phorl_stamp *stamp = &series->at[i].stamp;
+        if (!isnan(stamp->time))
             continue;
-        if (isnan(reading.stamp.time)) {
-            reading.stamp = series->at[kept - 1].stamp;
-            reading.stamp.line = series->at[i].stamp.line;
-            reading.stamp.adrift = true;
-        }
-        series->at[kept++] = reading;
+        uint32_t line = stamp->line;
+        *stamp = series->at[i - 1].stamp;
+        stamp->line = line;
+        stamp->adrift = true;
     }
-    series->count = kept;
 }
 
 /* Damage at the time of a sound reading is put just after it. */
@@ -86,16 +91,17 @@ phorl_clashes phorl_series_drop_repeats(phorl_series *series, double sample)
     phorl_clashes clashes = {0};
     size_t kept = 0;
     for (size_t i = 0; i < series->count; i++) {
-        phorl_reading reading = series->at[i];
+        phorl_reading *reading = &series->at[i];
         const phorl_reading *before = &series->at[kept - (kept > 0)];
-        bool repeats = kept > 0 && before->stamp.episode == reading.stamp.episode &&
-                       before->stamp.time >= reading.stamp.time;
-        if (repeats && reading.stamp.adrift)
-            reading.stamp.time += 4 * phorl_time_slack(sample, reading.stamp.time);
-        else if (repeats && fabs(series->at[--kept].value - reading.value) > 0 &&
+        bool repeats = kept > 0 && before->stamp.episode == reading->stamp.episode &&
+                       before->stamp.time >= reading->stamp.time;
+        if (repeats && reading->stamp.adrift)
+            reading->stamp.time += 4 * phorl_time_slack(sample, reading->stamp.time);
+        else if (repeats && fabs(series->at[--kept].value - reading->value) > 0 &&
                  clashes.count++ == 0)
-            clashes.line = reading.stamp.line;
-        series->at[kept++] = reading;
+            clashes.line = reading->stamp.line;
+        if (kept++ < i)
+            series->at[kept - 1] = *reading;
     }
     series->count = kept;
     return clashes;

@@ -1,6 +1,5 @@
 #include "data/table.h"
 
-#include <malloc.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -43,15 +42,6 @@ void phorl_table_clear(phorl_table *table)
     memset(table->losses, 0, (size_t)phorl_loss_of(table->schema->width, 0) * sizeof(phorl_loss));
 }
 
-/* Advice for less than the whole block would keep it from being remapped. */
-static void *enlarge(void *block, size_t count, size_t size)
-{
-    block = reallocarray(block, count, size);
-    if (block)
-        phorl_prefer_huge_pages(block, malloc_usable_size(block));
-    return block;
-}
-
 /* Large blocks grow by remapping, and spare rows are never touched, so this costs no copy. */
 bool phorl_table_reserve(phorl_table *table, size_t rows)
 {
@@ -59,11 +49,11 @@ bool phorl_table_reserve(phorl_table *table, size_t rows)
         return true;
     size_t capacity = PHORL_MAX(2 * table->capacity + 64, rows);
     double *values =
-        enlarge(table->values, capacity, (size_t)table->schema->width * sizeof(double));
+        phorl_enlarge(table->values, capacity, (size_t)table->schema->width * sizeof(double));
     if (!values)
         return false;
     table->values = values;
-    phorl_stamp *stamps = enlarge(table->stamps, capacity, sizeof(phorl_stamp));
+    phorl_stamp *stamps = phorl_enlarge(table->stamps, capacity, sizeof(phorl_stamp));
     if (!stamps)
         return false;
     table->stamps = stamps;

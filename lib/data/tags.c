@@ -73,28 +73,60 @@ static phorl_status look_up(phorl_tags *tags, const char *tag, json_t **columns,
     return made ? PHORL_OK : PHORL_OUT_OF_MEMORY(error);
 }
 
-static bool is_wanted(phorl_tags *tags)
+static bool is_wanted(const phorl_tags *tags, const double *row)
 {
-    phorl_keep *keep = tags->table->keep;
+    return !tags->selects || phorl_keep_try(tags->table->keep, row) == PHORL_KEEP;
+}
+
+static bool is_line_wanted(phorl_tags *tags)
+{
+    const phorl_keep *keep = tags->table->keep;
     for (int i = 0; tags->selects && i < keep->count; i++)
         tags->row[keep->columns[i]] = phorl_csv_number(tags->csv, keep->columns[i]);
-    return !tags->selects || phorl_keep_try(keep, tags->row) == PHORL_KEEP;
+    return is_wanted(tags, tags->row);
 }
 
 /* An unwanted reading still ends the one before it, but gives way to a wanted one of its time. */
-static bool add_reading(phorl_tags *tags, int column, phorl_stamp stamp, bool wanted)
+static bool add_value(phorl_tags *tags, int column, phorl_stamp stamp, bool wanted, double value)
 {
     phorl_series *series = &tags->table->series[column];
-    const char *cell = phorl_csv_cell(tags->csv, tags->csv->value);
     tags->latest = column;
     if (!wanted && series->count > 0 && series->at[series->count - 1].stamp.time == stamp.time)
         return true;
-    double value = stamp.adrift ? phorl_flawed(PHORL_FLAW_DAMAGE)
-                   : wanted     ? phorl_csv_parse(tags->csv, column, cell)
-                                : phorl_flawed(PHORL_FLAW_UNWANTED);
-    if (isnan(value) && wanted && !stamp.adrift)
+    return phorl_series_add(series, stamp,
+                            stamp.adrift ? phorl_flawed(PHORL_FLAW_DAMAGE)
+                            : wanted     ? value
+                                         : phorl_flawed(PHORL_FLAW_UNWANTED));
+}
+
+static bool add_reading(phorl_tags *tags, int column, phorl_stamp stamp, bool wanted)
+{
+    const char *cell = phorl_csv_cell(tags->csv, tags->csv->value);
+    double value = wanted && !stamp.adrift ? phorl_csv_parse(tags->csv, column, cell) : 0;
+    if (isnan(value))
         phorl_excerpt_keep(&tags->table->losses[phorl_loss_of(column, 0)].cell, stamp.line, cell);
-    return phorl_series_add(series, stamp, value);
+    return add_value(tags, column, stamp, wanted, value);
+}
+
+int phorl_tags_column(const phorl_tags *tags, const char *tag, size_t length)
+{
+    const json_t *columns = json_object_getn(tags->columns, tag, length);
+    if (columns && json_array_size(columns) == 0)
+        return PHORL_UNUSED_TAG;
+    int column = (int)json_integer_value(json_array_get(columns, 0));
+    bool settled = json_array_size(columns) == 1 && tags->exact[column] &&
+                   !tags->table->schema->columns[column].texts;
+    return settled ? column : PHORL_UNSETTLED_TAG;
+}
+
+phorl_status phorl_tags_add_parsed(phorl_tags *tags, int column, phorl_stamp stamp, double value,
+                                   const double *row, phorl_error *error)
+{
+    bool used = column != PHORL_UNUSED_TAG, wanted = used && is_wanted(tags, row);
+    if (!wanted)
+        phorl_table_drop(tags->table, used ? PHORL_LOSS_UNWANTED : PHORL_LOSS_OTHER_TAG, stamp);
+    return !used || add_value(tags, column, stamp, wanted, value) ? PHORL_OK
+                                                                  : PHORL_OUT_OF_MEMORY(error);
 }
 
 phorl_status phorl_tags_add(phorl_tags *tags, phorl_stamp stamp, phorl_error *error)
@@ -104,7 +136,7 @@ phorl_status phorl_tags_add(phorl_tags *tags, phorl_stamp stamp, phorl_error *er
     json_t *columns = NULL;
     PHORL_TRY(look_up(tags, tag, &columns, error));
     size_t count = json_array_size(columns);
-    bool wanted = count > 0 && is_wanted(tags);
+    bool wanted = count > 0 && is_line_wanted(tags);
     if (!wanted)
         phorl_table_drop(table, count ? PHORL_LOSS_UNWANTED : PHORL_LOSS_OTHER_TAG, stamp);
     if (count == 0)

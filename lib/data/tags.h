@@ -23,6 +23,16 @@ phorl_status phorl_tags_start(phorl_tags *tags, phorl_table *table, phorl_csv *c
 phorl_status phorl_tags_add(phorl_tags *tags, phorl_stamp stamp, phorl_error *error);
 phorl_status phorl_tags_add_damage(phorl_tags *tags, phorl_stamp stamp, phorl_error *error);
 
+enum { PHORL_UNUSED_TAG = -1, PHORL_UNSETTLED_TAG = -2 };
+
+/* The one column of numbers that a tag has for good, or else one of those two. It changes nothing.
+ */
+int phorl_tags_column(const phorl_tags *tags, const char *tag, size_t length);
+
+/* Adds a reading that was parsed ahead. `row` has the values that log.keep reads. */
+phorl_status phorl_tags_add_parsed(phorl_tags *tags, int column, phorl_stamp stamp, double value,
+                                   const double *row, phorl_error *error);
+
 /* Refuses a file that lacks a tag. */
 phorl_status phorl_tags_finish(phorl_tags *tags, phorl_error *error);
 void phorl_tags_free(phorl_tags *tags);

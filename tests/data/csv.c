@@ -252,9 +252,7 @@ START_TEST(mangled_files_never_give_an_unsound_segment)
         if (phorl_log_read_files(&tank, &path, 1, 0, &log, &test_error) != PHORL_OK)
             continue;
         assert_balanced(log);
-        for (const phorl_segment *at = log->segments; at < log->segments + log->segment_count; at++)
-            for (size_t k = 0; at->rows > 1 && k < at->rows * WIDTH; k++)
-                ASSERT_NEAR(isfinite(phorl_log_row(log, at->first)[k]) != 0, 1, 0);
+        assert_sound(log);
         phorl_log_destroy(log);
     }
 }
@@ -303,14 +301,36 @@ static const char *write_mixed_rows(int seed, const char *line_start)
     return path;
 }
 
+static const char *write_mixed_tags(int seed, const char *line_start)
+{
+    static const char *const tags[] = {"level", "valve", "other", "LEVEL", "Flow"};
+    phorl_random random = phorl_random_stream((uint64_t)seed, "tags", 0);
+    const char *path = scratch_path("mixed.csv");
+    FILE *stream = fopen(path, "w");
+    fputs("time,tag,value,episode\n", stream);
+    for (int row = 0; row < 6000; row++) {
+        size_t pick = phorl_random_below(&random, 300);
+        fputs(line_start, stream);
+        write_time(stream, seed % 2, row / 5);
+        fprintf(stream, ",%s,%s%.2f,%d\n", tags[(row + 3) % 5],
+                pick == 0   ? "x"
+                : pick == 1 ? "1,"
+                            : "",
+                phorl_random_normal(&random), row / 700);
+    }
+    fclose(stream);
+    return path;
+}
+
 /* A byte-order mark means nothing, but it keeps a row from being parsed ahead. */
 START_TEST(rows_parsed_ahead_read_as_rows_parsed_in_turn)
 {
     tank.settings.decimal = _i % 3 ? PHORL_DECIMAL_POINT : PHORL_DECIMAL_AUTO;
     tank.settings.keep = _i % 5 ? NULL : "episode != \"3\"";
     tank.settings.episode = _i % 5 ? NULL : PHORL_NO_COLUMN;
-    const phorl_log *expected = read_path(write_mixed_rows(_i, "\xef\xbb\xbf"));
-    const char *path = write_mixed_rows(_i, "");
+    const char *(*write_mixed)(int, const char *) = _i < 18 ? write_mixed_rows : write_mixed_tags;
+    const phorl_log *expected = read_path(write_mixed(_i, "\xef\xbb\xbf"));
+    const char *path = write_mixed(_i, "");
     for (int threads = 1; threads <= 3; threads += 2) {
         phorl_log *log = NULL;
         ASSERT_OK(phorl_log_read_files(&tank, &path, 1, threads, &log, &test_error));
@@ -375,6 +395,6 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, limits_are_enforced);
     tcase_add_loop_test(tests, a_written_log_reads_back_the_same, 0, 4);
     tcase_add_test(tests, mangled_files_never_give_an_unsound_segment);
-    tcase_add_loop_test(tests, rows_parsed_ahead_read_as_rows_parsed_in_turn, 0, 18);
+    tcase_add_loop_test(tests, rows_parsed_ahead_read_as_rows_parsed_in_turn, 0, 21);
     tcase_add_loop_test(tests, measured_logs_agree_with_pandas, 0, 6);
 }

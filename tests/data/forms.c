@@ -67,6 +67,31 @@ START_TEST(every_form_gives_the_same_log)
 }
 END_TEST
 
+START_TEST(mangled_forms_keep_their_segments_sound_and_their_account)
+{
+    static const char bytes[] = ",;\n\"0159.-e: ";
+    phorl_random random = phorl_random_stream(6, "mangle", (uint64_t)_i);
+    use_log_settings(phorl_arena_text(&test_arena, "%s%s", _i % 2 ? "max_gap: 25 s, " : "",
+                                      forms[_i / 2].settings));
+    for (int round = 0; round < 40; round++) {
+        const char *files[4] = {0};
+        for (int i = 0; forms[_i / 2].files[i]; i++) {
+            char *text = phorl_arena_text(&test_arena, "%s", forms[_i / 2].files[i]);
+            for (int k = 0; k <= round % 3; k++)
+                text[phorl_random_below(&random, strlen(text))] =
+                    bytes[phorl_random_below(&random, sizeof bytes - 1)];
+            files[i] = text;
+        }
+        phorl_log *log = NULL;
+        if (try_files(files, &log) != PHORL_OK)
+            continue;
+        assert_balanced(log);
+        assert_sound(log);
+        phorl_log_destroy(log);
+    }
+}
+END_TEST
+
 static const struct {
     const char *settings, *files[3], *words;
 } refusals[] = {
@@ -226,6 +251,8 @@ void add_tests(TCase *tests)
 {
     use_tank(tests);
     tcase_add_loop_test(tests, every_form_gives_the_same_log, 0, PHORL_COUNT(forms));
+    tcase_add_loop_test(tests, mangled_forms_keep_their_segments_sound_and_their_account, 0,
+                        2 * PHORL_COUNT(forms));
     tcase_add_loop_test(tests, a_refusal_names_the_cause, 0, PHORL_COUNT(refusals));
     tcase_add_loop_test(tests, a_mistake_in_the_plant_file_has_its_place, 0, PHORL_COUNT(mistakes));
     tcase_add_test(tests, the_long_form_keeps_episodes_and_clock_changes);

@@ -95,6 +95,13 @@ phorl_log *read_files(const char *const *texts)
     return kept(log);
 }
 
+void assert_sound(const phorl_log *log)
+{
+    for (const phorl_segment *at = log->segments; at < log->segments + log->segment_count; at++)
+        for (size_t k = 0; at->rows > 1 && k < at->rows * (size_t)log->width; k++)
+            ASSERT_NEAR(isfinite(phorl_log_row(log, at->first)[k]) != 0, 1, 0);
+}
+
 void assert_balanced(const phorl_log *log)
 {
     long left = counted(log, "rows_kept") + counted(log, "rows_merged");

@@ -35,6 +35,9 @@ phorl_log *read_files(const char *const *texts);
 /* Every row that was read or added is kept, merged, or dropped for one reason. */
 void assert_balanced(const phorl_log *log);
 
+/* No transition has a bad value. */
+void assert_sound(const phorl_log *log);
+
 /* Such as "0+3 3+2 | 5+4!": first row and rows, a bar between episodes, and ! for a terminal. */
 const char *segments_of(const phorl_log *log);
 
