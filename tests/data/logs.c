@@ -82,8 +82,13 @@ phorl_status try_files(const char *const *texts, phorl_log **log)
 {
     const char *paths[8];
     int count = 0;
-    for (; texts[count]; count++)
-        paths[count] = scratch_file(phorl_arena_text(&test_arena, "%d.csv", count), texts[count]);
+    for (; texts[count]; count++) {
+        paths[count] = scratch_path(phorl_arena_text(&test_arena, "%d.csv", count));
+        remove(paths[count]); /* overwriting would wait for the disk */
+        FILE *stream = fopen(paths[count], "w");
+        fputs(texts[count], stream);
+        fclose(stream);
+    }
     return phorl_log_read_files(&tank, paths, count, 0, log, &test_error);
 }
 
