@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
-"""Tries phorl on a measured TCLab log (see datasets/tclab.md), and prints two Markdown tables.
+"""Tries phorl on a measured TCLab log (see datasets/tclab.md), and prints a Markdown table.
 
-phorl learns from the first 70% of the log. Its model runs free over the rest, beside a linear
-one. Its controller then drives a simulated board, which is fitted here without phorl.
+phorl learns from the first 70% of the log. Its controller then drives a simulated board, which is
+fitted here without phorl.
 """
 
 import argparse
@@ -99,14 +99,6 @@ def fit_board(powers: Array, temperatures: Array) -> Board:
     return Board(*fit.x.tolist())
 
 
-def linear_free_run(powers: Array, temperatures: Array, cut: int) -> Array:
-    known = np.c_[temperatures, powers, np.ones(len(powers))]
-    weights = np.linalg.lstsq(known[: cut - 1], temperatures[1:cut])[0]
-    for row in range(cut + 1, len(known)):
-        known[row, :2] = known[row - 1] @ weights
-    return np.array(known[cut:, :2])
-
-
 def drive(run: Path, board: Board, sensors: Thermometers, start: Array, target: Array) -> Array:
     """For each second, the true errors of both temperatures and whether phorl knew the state."""
     random, state, trace = np.random.default_rng(0), tuple(start.tolist() * 2), []
@@ -123,21 +115,13 @@ def drive(run: Path, board: Board, sensors: Thermometers, start: Array, target: 
     return np.array(trace)
 
 
-def report_free_runs(log: Path, folder: Path, seeds: int) -> list[Path]:
-    text = log.read_text()
-    header, *rows = text.splitlines(keepends=True)
-    cut, early, late = len(rows) * 7 // 10, folder / "early.csv", folder / "late.csv"
-    early.write_text("".join([header, *rows[:cut]]))
-    late.write_text("".join([header, *rows[cut:]]))
-    powers, temperatures = read_columns(text, "Q1", "Q2"), read_columns(text, "T1", "T2")
-    print_header("Free run over the last 30%", "RMSE of T1, T2 (K)")
-    errors = linear_free_run(powers, temperatures, cut) - temperatures[cut:]
-    print_row("linear one-step model", listed(rms(errors), ".2f"))
+def train(log: Path, folder: Path, seeds: int) -> list[Path]:
+    header, *rows = log.read_text().splitlines(keepends=True)
+    early = folder / "early.csv"
+    early.write_text("".join([header, *rows[: len(rows) * 7 // 10]]))
     runs = [folder / f"run-{seed}" for seed in range(seeds)]
     for seed, run in enumerate(runs):
         phorl("run", CONFIGS / "tclab.yaml", early, "-o", run, "--seed", seed)
-        predicted = read_columns(phorl("predict", run, late, "--horizon=all").text, "T1", "T2")
-        print_row(f"phorl, seed {seed}", listed(rms(predicted - temperatures[cut:]), ".2f"))
     return runs
 
 
@@ -145,7 +129,7 @@ def report_control(log: Path, runs: list[Path]) -> None:
     powers, temperatures = np.hsplit(read_columns(log.read_text(), "Q1", "Q2", "T1", "T2"), 2)
     board, sensors = fit_board(powers, temperatures), Thermometers.like(temperatures)
     misfit = listed(rms(board.replay(temperatures[0], powers) - temperatures), ".2f")
-    print(f"\nThe simulated board follows the whole log with an RMSE of {misfit} K.")
+    print(f"The simulated board follows the whole log with an RMSE of {misfit} K.")
     print(f"Its room is at {board.room:.1f} degC, and its thermometers have", end=" ")
     print(f"noise of {listed(sensors.noise, '.3f')} K and steps of {sensors.quantum:.3f} K.")
     print(f"A settled error is the largest in the last {SETTLED_SECONDS} of {DRIVEN_SECONDS} s.\n")
@@ -166,7 +150,7 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=1, help="how many runs of phorl to try (1)")
     options = parser.parse_args()
     with scratch() as folder:
-        report_control(options.log, report_free_runs(options.log, folder, options.seeds))
+        report_control(options.log, train(options.log, folder, options.seeds))
 
 
 if __name__ == "__main__":

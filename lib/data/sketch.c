@@ -289,7 +289,9 @@ static phorl_status read_columns(sketcher *s, const char *path, int threads, pho
 phorl_status phorl_sketch_csv(const char *path, int threads, phorl_arena *arena,
                               phorl_sketch *sketch, phorl_error *error)
 {
-    sketcher s = {sketch, arena, .schema = {.width = 1, .settings = sketch->settings}};
+    static const phorl_column none = {"", .need = PHORL_COLUMN_UNREAD};
+    sketcher s = {sketch, arena,
+                  .schema = {.width = 1, .columns = &none, .settings = sketch->settings}};
     s.schema.settings.keep = NULL;
     sketch->columns = PHORL_NEW(arena, phorl_sketched, PHORL_MOST_CELLS);
     PHORL_TRY(phorl_csv_start(&s.csv, &s.schema, arena, error));

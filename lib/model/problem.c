@@ -31,8 +31,9 @@ typedef struct attempt {
 
 double phorl_firmness(const phorl_unknown *unknown)
 {
-    static const double by_role[] = {[PHORL_PARAMETER] = 0.3, [PHORL_TERM_SIZE] = 0.3, [PHORL_TERM_WEIGHT] = 0.7,
-                                  [PHORL_SIGNED_WEIGHT] = 0.5, [PHORL_TRUST] = 0.3, [PHORL_GAIN] = 2};
+    static const double by_role[] = {
+        [PHORL_PARAMETER] = 0.3,     [PHORL_TERM_SIZE] = 0.3, [PHORL_TERM_WEIGHT] = 0.7,
+        [PHORL_SIGNED_WEIGHT] = 0.5, [PHORL_TRUST] = 0.3,     [PHORL_GAIN] = 2};
     return by_role[unknown->role];
 }
 
