@@ -126,9 +126,10 @@ static const char *const learners[] = {"mopo-sac", "morel-sac", "td3bc", "iql", 
 static phorl_run *learned(int learner, const char *task, const char *setting)
 {
     const char *const *settings =
-        SET("model.members=3", "model.hidden=16", "policy.hidden=16,16", "policy.horizon=12",
-            "policy.batch=64", "policy.steps=1000", "policy.rate=0.003", "policy.imagined=16",
-            "policy.samples=1", TEXT("policy.algo=%s", learners[learner]), setting);
+        SET("model.members=3", "model.hidden=16", "model.epochs=20", "policy.hidden=16,16",
+            "policy.horizon=12", "policy.batch=64", "policy.steps=1000", "policy.rate=0.003",
+            "policy.imagined=16", "policy.samples=1", TEXT("policy.algo=%s", learners[learner]),
+            setting);
     return trained(fitted_to(TEXT(LINE_VARIABLES LINE_EQUATION "%s", task), settings,
                              csv_from(LINE_PROCESS, 1500, 1)));
 }

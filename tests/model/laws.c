@@ -131,10 +131,11 @@ START_TEST(every_method_mends_a_slope_and_leaves_the_fit)
 {
     static const char *const methods[] = {"augmented", "adaptive", "network", "penalty"};
     const char *log = csv_from(LINE_PROCESS, 600, 1), *law = "laws.up=slope(next(x), u) >= 0";
-    const json_t *broken = summary_of(
-        fitted_to(BENT, SET("laws.up={holds: 'slope(next(x), u) >= 0', enforce: none}"), log));
-    const json_t *mended =
-        summary_of(fitted_to(BENT, SET(law, TEXT("model.method=%s", methods[_i])), log));
+    const json_t *broken = summary_of(fitted_to(
+        BENT, SET("laws.up={holds: 'slope(next(x), u) >= 0', enforce: none}", "model.epochs=20"),
+        log));
+    const json_t *mended = summary_of(
+        fitted_to(BENT, SET(law, "model.epochs=20", TEXT("model.method=%s", methods[_i])), log));
     ck_assert_double_gt(number_at(broken, "fit.laws.up.outside.worst"), 0.5);
     ck_assert_double_lt(number_at(mended, "fit.laws.up.outside.worst"), _i == 0 ? 0.05 : 0.3);
     ck_assert_double_gt(number_at(mended, "fit.laws.up.active"), 0);
