@@ -3,6 +3,7 @@
 
 pandas only reads the file: the same columns, with their dates parsed, by each engine that is
 installed. Its time leaves out its start. phorl also writes the dataset and waits for the disk.
+OMP_NUM_THREADS sets its threads.
 """
 
 import argparse
