@@ -44,7 +44,7 @@ def check(title: str, source: Path, expected: Arrays) -> None:
 
 
 def check_refusal(title: str, source: Path, words: str) -> None:
-    command = [PHORL, "import", source, "-o", source.parent / "refused.h5"]
+    command: list[str | Path] = [PHORL, "import", source, "-o", source.parent / "refused.h5"]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     if done.returncode != 2 or words not in done.stderr:
         sys.exit(f"{title}: expected a refusal with '{words}', but got: {done.stderr}")
