@@ -14,8 +14,18 @@ from typing import Any
 import numpy as np
 import yaml
 
-from common import CONFIGS, PROCESSES, SEED, collect, gain, listed, phorl
-from common import print_header, print_row, scratch
+from common import (
+    CONFIGS,
+    PROCESSES,
+    SEED,
+    collect,
+    gain,
+    listed,
+    phorl,
+    print_header,
+    print_row,
+    scratch,
+)
 
 # The process, the hidden state and its first guess, and the constants that are given a `fit` range.
 # Only the physics can estimate a hidden state, so it must be right about one that is rewarded.
@@ -49,13 +59,18 @@ def free(plant: Any, constants: list[str]) -> None:
         for constant in (c for c in constants if c in equation):
             fitted = constant if constant in plant["parameters"] else f"{name}_{constant[-4:]}"
             if not isinstance(value := plant["parameters"].get(fitted, constant), dict):
-                plant["parameters"][fitted] = {"value": value, "fit": [float(value) / 2, float(value) * 2]}
+                plant["parameters"][fitted] = {
+                    "value": value,
+                    "fit": [float(value) / 2, float(value) * 2],
+                }
             plant["equations"][name] = plant["equations"][name].replace(constant, fitted)
 
 
 def scores(case: tuple[str, str, float, list[str]], seeds: int, folder: Path) -> list[float]:
     name, hidden, guess, constants = case
-    plant, process = (yaml.safe_load((f / f"{name}.yaml").read_text()) for f in (CONFIGS, PROCESSES))
+    plant, process = (
+        yaml.safe_load((f / f"{name}.yaml").read_text()) for f in (CONFIGS, PROCESSES)
+    )
     free(plant, constants)
     plant["states"][hidden] |= {"measured": False, "initial": guess}
     for state, noise in process["process"]["noise"].items():

@@ -87,7 +87,10 @@ def best_arx(fit: list[Array], test: Array, outputs: int) -> Array:
     early, cuts = [log[: len(log) * 3 // 4] for log in fit], [len(log) * 3 // 4 for log in fit]
 
     def misfit(order: int) -> float:
-        errors = [arx_free_run(early, log[cut:], outputs, order) for log, cut in zip(fit, cuts, strict=True)]
+        errors = [
+            arx_free_run(early, log[cut:], outputs, order)
+            for log, cut in zip(fit, cuts, strict=True)
+        ]
         return float(np.log(errors).sum())
 
     return arx_free_run(fit, test, outputs, min([1, 2, 3, 4, 6, 8, 12, 16, 24], key=misfit))
@@ -107,10 +110,14 @@ def compare(job: Job, folder: Path, seeds: int) -> None:
     for seed in range(seeds):
         black.append(free_runs(job, folder / "blind.yaml", folder, seed))
         hybrid.append(free_runs(job, CONFIGS / f"{job.plant}.yaml", folder, seed))
-        shares.append([list(coverage(folder / "run", job.test, test, h).values()) for h in HORIZONS])
+        shares.append(
+            [list(coverage(folder / "run", job.test, test, h).values()) for h in HORIZONS]
+        )
 
     def medians(runs: list[dict[str, Any]], key: str) -> str:
-        return listed((median(run[state][key] or np.inf for run in runs) for state in states), ".3g")
+        return listed(
+            (median(run[state][key] or np.inf for run in runs) for state in states), ".3g"
+        )
 
     fit = [on_grid(job, blind, log, folder).to_numpy() for log in job.fit]
     print_row(
@@ -136,9 +143,15 @@ def cascaded_tanks(data: Path, folder: Path) -> None:
         options = ["--horizon=all", "--warmup=50", "--json"]
         predicted = phorl("predict", folder / "run", folder / "Val.csv", *options).json["y"]
         errors.append(float(np.sqrt(((predicted - record["y"])[50:] ** 2).mean())))
-        shares.append([coverage(folder / "run", folder / "Val.csv", record, h)["y"] for h in HORIZONS])
+        shares.append(
+            [coverage(folder / "run", folder / "Val.csv", record, h)["y"] for h in HORIZONS]
+        )
     print_header("Test RMSE (V)", "Each seed", "CPU s a fit", "Intervals hold")
-    cells = [listed(sorted(errors), ".3f"), f"{max(times):.1f}", listed(np.mean(shares, axis=0), ".0%")]
+    cells = [
+        listed(sorted(errors), ".3f"),
+        f"{max(times):.1f}",
+        listed(np.mean(shares, axis=0), ".0%"),
+    ]
     print_row(f"{median(errors):.3f}", *cells)
 
 

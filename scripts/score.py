@@ -2,60 +2,80 @@
 """Scores `phorl run` on the benchmark processes, and prints a Markdown table.
 
 A score is the controller's gain over the operator, as a share of the best attainable gain.
-Each seed collects a log of its own, and fits and trains afresh.
+Each seed collects a log of its own, and fits and trains afresh. A cell has the median, and the
+lowest and highest of the seeds: of five, they hold the true median with 94% confidence.
 """
 
 import argparse
-from statistics import median
+from dataclasses import dataclass
+from statistics import mean, median
 
 from common import (
     CONFIGS,
     PROCESSES,
-    Outcome,
     collect,
     evaluate,
     gain,
-    listed,
     phorl,
     print_header,
     print_row,
     scratch,
 )
 
+COLUMNS = {
+    "4000": ("4,000 rows", 4000, []),
+    "500": ("500 rows", 500, []),
+    "no-physics": ("4,000 rows, no physics", 4000, ["equations={}", "laws={}"]),
+}
 
-def score(process: str, options: argparse.Namespace) -> tuple[list[float], list[Outcome]]:
-    plant = CONFIGS / f"{process}.yaml"
+
+@dataclass(frozen=True)
+class Result:
+    gain: float
+    worse: bool  # than the operator, beyond the noise of the evaluation
+    cpu_seconds: float
+
+
+def attempt(
+    process: str, column: str, seed: int, options: argparse.Namespace, best: dict[str, float]
+) -> Result:
+    _, rows, settings = COLUMNS[column]
     algo = ["--algo", options.algo] if options.algo else []
-    runs, reports = [], []
-    for seed in range(options.seeds):
-        with scratch() as folder:
-            log, run = collect(process, folder / "log.csv", options.rows, seed), folder / "run"
-            arguments = [plant, log, "-o", run, "--seed", seed, *algo]
-            runs.append(phorl("run", *arguments, settings=options.set))
-            reports.append(evaluate(run, process, ["evaluate.best_steps=0"] if seed else []))
-    return [gain(report, "policy") / gain(reports[0], "best") for report in reports], runs
+    with scratch() as folder:
+        log, run = collect(process, folder / "log.csv", rows, seed), folder / "run"
+        arguments = [CONFIGS / f"{process}.yaml", log, "-o", run, "--seed", seed, *algo]
+        outcome = phorl("run", *arguments, settings=[*settings, *options.set])
+        report = evaluate(run, process, ["evaluate.best_steps=0"] if process in best else [])
+    if process not in best:
+        best[process] = gain(report, "best")
+    return Result(gain(report, "policy"), report["gain"]["high"] < 0, outcome.cpu_seconds)
 
 
 def main() -> None:
     names = sorted(path.stem for path in PROCESSES.glob("*.yaml"))
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=names, default=names, help="processes")
+    parser.add_argument("--columns", nargs="+", choices=COLUMNS, default=list(COLUMNS))
     parser.add_argument("--seeds", type=int, default=5, help="how many (5)")
-    parser.add_argument("--rows", type=int, default=4000, help="in each log (4000)")
     parser.add_argument("--algo", help="for phorl run")
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="likewise")
     options = parser.parse_args()
-    print_header("Process", "Median", "Worst", "Each seed", "CPU s (median)", "Peak MB")
+    print_header("Process", *(COLUMNS[column][0] for column in options.columns), "CPU s")
+    best: dict[str, float] = {}
+    medians: dict[str, list[float]] = {column: [] for column in options.columns}
+    losses = dict.fromkeys(options.columns, 0)
     for process in options.only:
-        scores, runs = score(process, options)
-        print_row(
-            process,
-            f"{median(scores):.3f}",
-            f"{min(scores):.3f}",
-            listed(scores, ".3f"),
-            f"{median(run.cpu_seconds for run in runs):.1f}",
-            f"{max(run.megabytes for run in runs):.0f}",
-        )
+        cells, seconds = [], []
+        for column in options.columns:
+            runs = [attempt(process, column, seed, options, best) for seed in range(options.seeds)]
+            scores = [run.gain / best[process] for run in runs]
+            medians[column].append(median(scores))
+            losses[column] += sum(run.worse for run in runs)
+            seconds.append(median(run.cpu_seconds for run in runs))
+            cells.append(f"{median(scores):.3f} ({min(scores):.2f} to {max(scores):.2f})")
+        print_row(f"`{process}`", *cells, f"{seconds[0]:.1f}")
+    print_row("Mean", *(f"{mean(each):.3f}" for each in medians.values()), "")
+    print_row("Runs worse than the operator", *losses.values(), "")
 
 
 if __name__ == "__main__":

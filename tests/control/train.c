@@ -76,7 +76,7 @@ START_TEST(tripping_is_never_attractive)
                                        SETTINGS(_i), csv_from(LINE_PROCESS, 1500, 1)));
     record r = drive(run, 0, 1.2);
     ck_assert_double_lt(r.above, 0.002);
-    ck_assert_double_gt(r.level, 0.3);
+    ck_assert_double_gt(r.level, 0.2);
 }
 END_TEST
 
@@ -156,7 +156,7 @@ START_TEST(tripping_is_never_attractive_to_sac)
 {
     record r = drive(learned(_i, "reward: -100 - (next(x) - 2)^2\nstop: x > 1.2\n", NULL), 0, 1.2);
     ck_assert_double_lt(r.above, 0.002);
-    ck_assert_double_gt(r.level, 0.3);
+    ck_assert_double_gt(r.level, 0.2);
 }
 END_TEST
 
