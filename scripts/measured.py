@@ -80,7 +80,8 @@ def arx_free_run(fit: list[Array], test: Array, outputs: int, order: int) -> Arr
     run = padded(test)
     for row in range(order, len(run)):
         run[row, :outputs] = np.clip(regressors(run, row) @ weights, -1e6, 1e6)
-    return np.array(np.sqrt(((run[order:] - test[1:])[:, :outputs] ** 2).mean(axis=0)))
+    errors: Array = np.sqrt(((run[order:] - test[1:])[:, :outputs] ** 2).mean(axis=0))
+    return errors
 
 
 def best_arx(fit: list[Array], test: Array, outputs: int) -> Array:
