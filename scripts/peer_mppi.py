@@ -1,7 +1,7 @@
 """phorl's planner in jitted JAX, for benchmark.py. Prints the seconds per move.
 
 It has the same parts at the same sizes: a behaviour prior with two samples of history, members
-that take turns, their disagreement at every fourth step, and a quadratic terminal value. The
+that take turns, their disagreement at every eighth step, and a quadratic terminal value. The
 weights are random. The gate on the residual and the estimate of drift are left out, in its favour.
 """
 
@@ -17,7 +17,7 @@ from common import CORES
 from peer import ROUNDS, Job, seconds_each
 from peer_jax import Tree, new_member
 
-CANDIDATES, HORIZON, STRIDE, HISTORY, ELITE = 256, 20, 4, 2, 6
+CANDIDATES, HORIZON, STRIDE, HISTORY, ELITE = 256, 20, 8, 2, 6
 PRIOR_WIDTH = 12
 KNOTS = [0, 1, 3, 7, 15, 31]
 
@@ -37,38 +37,31 @@ def apply(weights: Tree, x: jax.Array) -> jax.Array:
     return jnp.asarray(0.1 * (values @ last[0] + last[1]) + x @ direct)
 
 
-def returns(weights: Tree, start: Tree, offsets: jax.Array) -> tuple[jax.Array, jax.Array]:
+def returns(weights: Tree, start: Tree, offsets: jax.Array, first: jax.Array) -> Tree:
     """Offsets are [steps][candidates][actions]. Gives them too, as the range allowed them."""
     members, prior, value = weights
 
-    def step(past: Tree, time: jax.Array, offset: jax.Array, doubts: bool) -> tuple[Tree, Tree]:
-        state, changes, moves = past
+    def doubt(point: jax.Array) -> jax.Array:
+        opinions = jax.vmap(apply, (0, None))(members, point)
+        return 0.1 * STRIDE * jnp.sqrt(opinions.var(0).mean(1))
+
+    def step(past: Tree, given: Tree) -> tuple[Tree, Tree]:
+        (state, changes, moves), (time, offset) = past, given
         usual = jnp.tanh(apply(prior, jnp.concatenate(past, 1)))
         move = jnp.clip(usual + offset, -1, 1)
         point, turn = jnp.concatenate([state, move], 1), time % len(members[1])
-        if doubts:
-            opinions = jax.vmap(apply, (0, None))(members, point)
-            change, cost = opinions[turn], 0.1 * STRIDE * jnp.sqrt(opinions.var(0).mean(1))
-        else:
-            change, cost = apply(jax.tree.map(lambda w: w[turn], members), point), jnp.zeros(())
+        change = apply(jax.tree.map(lambda w: w[turn], members), point)
+        cost = jax.lax.cond(time % STRIDE == 0, doubt, lambda x: jnp.zeros(len(x)), point)
         cost += state[:, 0] ** 2 + 0.002 * ((move - moves[:, : move.shape[1]]) ** 2).sum(1)
         changes = jnp.concatenate([change, changes[:, : -change.shape[1]]], 1)
         moves = jnp.concatenate([move, moves[:, : -move.shape[1]]], 1)
         return (state + change, changes, moves), (cost, move - usual)
 
-    def stride(past: Tree, given: Tree) -> tuple[Tree, Tree]:
-        time, some = given
-        outcomes = []
-        for i in range(STRIDE):
-            past, outcome = step(past, time + i, some[i], i == 0)
-            outcomes.append(outcome)
-        return past, jax.tree.map(lambda *parts: jnp.stack(parts), *outcomes)
-
     past = jax.tree.map(lambda row: jnp.tile(row, (offsets.shape[1], 1)), start)
-    given = jnp.arange(0, HORIZON, STRIDE), offsets.reshape(-1, STRIDE, *offsets.shape[1:])
-    (state, _, moves), (costs, allowed) = jax.lax.scan(stride, past, given)
+    times = first + jnp.arange(HORIZON)
+    (state, _, moves), (costs, allowed) = jax.lax.scan(step, past, (times, offsets))
     end = jnp.concatenate([state, moves[:, : offsets.shape[2]]], 1)
-    return ((end @ value) * end).sum(1) - costs.sum((0, 1)), allowed.reshape(offsets.shape)
+    return ((end @ value) * end).sum(1) - costs.sum(0), allowed
 
 
 def plan_move(rounds: int, weights: Tree, start: Tree, plan: jax.Array, key: jax.Array) -> Tree:
@@ -79,7 +72,8 @@ def plan_move(rounds: int, weights: Tree, start: Tree, plan: jax.Array, key: jax
         knots = jax.random.normal(jax.random.fold_in(key, turn), (len(KNOTS), pairs, plan.shape[1]))
         sizes = 2.0 ** (-turn - 4 * jnp.arange(pairs) / pairs)
         changes = jnp.tensordot(shapes.astype("f4"), knots * sizes[:, None], 1)
-        earned, tried = returns(weights, start, plan[:, None] + jnp.hstack([changes, -changes]))
+        offsets = plan[:, None] + jnp.hstack([changes, -changes])
+        earned, tried = returns(weights, start, offsets, 3 * turn + 2)
         best = jax.lax.top_k(earned, ELITE + 1)[0]
         shares = jax.nn.softmax(3 * (earned - best[0]) / (best[0] - best[-1] + 1e-20))
         return jnp.einsum("c,tca->ta", shares, tried), None

@@ -133,6 +133,8 @@ phorl_status phorl_fitted_q_gain(const phorl_inquiry *q, phorl_gain *gain, bool 
     *too_short = tiles < BLOCKS || places.count < 4 * (size_t)(fits ? f.size : MOST_TERMS);
     if (!fits || *too_short)
         return PHORL_OK;
+    if (q->policy->strategy) /* a planner's moves are not its network's */
+        return PHORL_OK;
     f.actor = phorl_actor_create(q->policy, q->arena);
     f.evaluator = phorl_evaluator_create(plant, q->arena);
     f.task = phorl_binding_create(&plant->task, q->arena);

@@ -13,6 +13,9 @@ static const double WIDEST = 0.5, OCTAVES = 4, NARROWING = 3;
 /* The temperature follows the returns, so that about this many candidates count. */
 enum { ELITE = 6 };
 
+/* The steps between MOPO's looks at the uncertainty, each of which asks every member. */
+enum { STRIDE = 8 };
+
 /* A callback that an opened run has not been given again is left out. */
 static void copy_tariffs(const phorl_policy *policy, phorl_tariff *tariffs)
 {
@@ -144,8 +147,8 @@ static void charge_limits(phorl_planner *p, int time, double *costs)
 static void charge_doubt(phorl_planner *p, int time, double *costs)
 {
     const phorl_pessimism *pessimism = &p->policy->strategy->objective.pessimism;
-    int stride = phorl_pessimism_stride(pessimism);
-    if (pessimism->strength == 0 || (p->turn + (uint64_t)time) % (uint64_t)stride != 0)
+    int stride = pessimism->algorithm == PHORL_MOPO ? STRIDE : 1;
+    if (pessimism->strength == 0 || (3 * p->turn + (uint64_t)time) % (uint64_t)stride != 0)
         return;
     const double *doubt = phorl_lookahead_doubt(&p->ahead);
     for (int lane = 0; lane < PHORL_TILE; lane++) {

@@ -24,7 +24,7 @@ typedef struct phorl_net {
     size_t weight_count;
     size_t memory_count;  /* values that a forward pass leaves for the backward pass */
     size_t scratch_count; /* values that a backward pass needs only while it runs */
-    int lanes;            /* that phorl_net_infer must compute; 0 for all */
+    int lanes;            /* unless 0, only so many are needed, and no backward pass follows */
 } phorl_net;
 
 phorl_net phorl_net_shape(int inputs, phorl_widths hidden, int outputs,

@@ -141,7 +141,10 @@ static void backward(pass p, const real *input, const real *memory, const real *
 void REAL(phorl_net_forward)(const phorl_net *net, const real *weights, const real *input,
                              real *memory, real *output)
 {
-    forward(pass_of(net, &values_only, weights), input, memory, output, true);
+    if (net->lanes > 0)
+        REAL(phorl_net_infer)(net, weights, input, memory, output);
+    else
+        forward(pass_of(net, &values_only, weights), input, memory, output, true);
 }
 
 void REAL(phorl_net_infer)(const phorl_net *net, const real *weights, const real *input,
