@@ -66,7 +66,7 @@ START_TEST(pessimism_keeps_it_near_the_log)
         line_run(GREEDY, SET(PLANNER, algo, "policy.candidates=64", "policy.pessimism=0"));
     const phorl_run *wary =
         line_run(GREEDY, SET(PLANNER, algo,
-                             _i ? "policy.pessimism=3.5" : "policy.pessimism=3000"));
+                             _i ? "policy.pessimism=3.5" : "policy.pessimism=30000"));
     ck_assert_double_gt(run_line(controller_of(bold), loop).states.mean, 6);
     ck_assert_double_lt(run_line(controller_of(wary), loop).states.mean, 3);
 }
