@@ -3,8 +3,9 @@
 #include "control/limits.h"
 
 /* In the reward's spreads. Each step that a trip cuts off costs more than any plan can lose
- * otherwise, and a step that is outside a limit's margin by its edge costs a few. */
-static const double TRIP = 1e9, OUTSIDE = 3;
+ * otherwise. A step outside a limit's margin costs this much for each of its edges: enough to steer
+ * by, since the filter follows, and not so much that no candidate near the limit survives. */
+static const double TRIP = 1e9, OUTSIDE = 0.3;
 
 /* The widest change to a plan, as a share of the range. Changes in one round span these octaves,
  * and the last round's are so many below the first's. */
