@@ -16,7 +16,6 @@ typedef struct contest {
     int *columns; /* [plant->width] the process's column for each of the plant's */
     phorl_controller *controllers[PHORL_TILE];
     bool known[PHORL_TILE];
-    double *cells; /* [PHORL_TILE][2 * plant->width] each controller's question and answer */
     phorl_policy *best;
     phorl_actor best_actor;
     phorl_scorecard card;
@@ -61,23 +60,10 @@ static void drive_lane(void *context, size_t lane, int worker)
 {
     (void)worker;
     contest *c = context;
-    const phorl_plant *plant = c->plant;
-    const int *actions = c->columns + plant->actions.first;
-    double *seen = phorl_track_at(&c->trial.seen, 0, 0) + lane;
-    double *observation = c->cells + lane * 2 * (size_t)plant->width;
-    double *applied = observation + plant->observation_count,
-           *action = applied + plant->actions.count;
-    if (!c->trial.running[lane])
-        return;
-    if (c->trial.time == 0)
-        phorl_controller_reset(c->controllers[lane]);
-    for (int i = 0; i < plant->observation_count; i++)
-        observation[i] = seen[c->columns[plant->observed[i]] * PHORL_TILE];
-    for (int i = 0; i < plant->actions.count; i++)
-        applied[i] = seen[phorl_offset(c->process->width, actions[i], -1)];
-    c->known[lane] = phorl_controller_step(c->controllers[lane], observation, applied, action);
-    for (int i = 0; i < plant->actions.count; i++)
-        seen[actions[i] * PHORL_TILE] = action[i];
+    if (c->trial.running[lane])
+        c->known[lane] =
+            phorl_controller_drive(c->controllers[lane], c->trial.time == 0, c->columns,
+                                   c->process->width, phorl_track_at(&c->trial.seen, 0, 0) + lane);
 }
 
 static void drive_policy(contest *c)
@@ -116,7 +102,6 @@ static phorl_status equip(contest *c, const phorl_model *model, const phorl_poli
     PHORL_TRY(phorl_simulator_calibrate(c->process, &substeps, c->error));
     PHORL_TRY(phorl_check_trainable(c->process, c->error));
     c->columns = PHORL_NEW(arena, int, c->plant->width);
-    c->cells = PHORL_NEW_GRID(arena, double, PHORL_TILE, 2 * c->plant->width);
     c->workers = phorl_worker_count(options->threads, (size_t)PHORL_MIN(c->episodes, PHORL_TILE));
     c->card = phorl_scorecard_create(c->process, arena);
     PHORL_CHECK_MEMORY(arena, c->error);

@@ -11,6 +11,7 @@ struct phorl_controller {
     phorl_runtime_state state;
     phorl_observer observer;
     phorl_planner planner;
+    double *observation, *applied, *action; /* gathered from a track */
     char reason[256];
 };
 
@@ -36,6 +37,9 @@ static void equip(phorl_controller *c, const phorl_model *model, const phorl_pol
     c->state.drift = phorl_drift_for(model, policy, &c->runtime, &c->arena);
     c->state.history = PHORL_NEW_GRID(&c->arena, double, c->runtime.depth + 1, c->runtime.width);
     c->state.scratch = PHORL_NEW(&c->arena, float, 3 * widest);
+    c->observation = PHORL_NEW(&c->arena, double, c->runtime.sensor_count);
+    c->applied = PHORL_NEW(&c->arena, double, c->runtime.action_count);
+    c->action = PHORL_NEW(&c->arena, double, c->runtime.action_count);
     phorl_knowledge knowledge = {
         observe(c, model, phorl_policy_foresees(policy) || policy->strategy), c->state.drift};
     c->state.guard = phorl_guard_for(model, policy, knowledge, &c->arena);
@@ -73,6 +77,28 @@ bool phorl_controller_step(phorl_controller *controller, const double *observati
 {
     return phorl_runtime_step(&controller->runtime, &controller->state, observation, applied,
                               action);
+}
+
+static ptrdiff_t place_of(const int *columns, int column)
+{
+    return (ptrdiff_t)(columns ? columns[column] : column) * PHORL_TILE;
+}
+
+bool phorl_controller_drive(phorl_controller *c, bool first, const int *columns, int width,
+                            double *lane)
+{
+    const phorl_plant *plant = c->plant;
+    const double *before = lane + phorl_offset(width, 0, -1);
+    if (first)
+        phorl_controller_reset(c);
+    for (int i = 0; i < plant->observation_count; i++)
+        c->observation[i] = lane[place_of(columns, plant->observed[i])];
+    for (int i = 0; i < plant->actions.count; i++)
+        c->applied[i] = before[place_of(columns, plant->actions.first + i)];
+    bool known = phorl_controller_step(c, c->observation, c->applied, c->action);
+    for (int i = 0; i < plant->actions.count; i++)
+        lane[place_of(columns, plant->actions.first + i)] = c->action[i];
+    return known;
 }
 
 const char *phorl_controller_reason(phorl_controller *controller)

@@ -65,4 +65,9 @@ phorl_status phorl_check_trainable(const phorl_plant *plant, phorl_error *error)
 phorl_status phorl_controller_open(const phorl_model *model, const phorl_policy *policy,
                                    phorl_controller **controller, phorl_error *error);
 
+/* A step on one lane of a track's current row, whose moves it writes. `first` resets. `columns` are
+ * the track's for each of the plant's, or NULL if they are the same. Returns `known`. */
+bool phorl_controller_drive(phorl_controller *controller, bool first, const int *columns, int width,
+                            double *lane);
+
 #endif
