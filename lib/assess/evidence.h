@@ -40,8 +40,8 @@ phorl_status phorl_hear_jury(const phorl_inquiry *inquiry, phorl_findings *findi
 /* fitted_q.c: the gain over the log with no model at all; NaN for a large plant or a short log. */
 phorl_status phorl_fitted_q_gain(const phorl_inquiry *q, phorl_gain *gain, bool *too_short);
 
-/* effects.c: each action's lasting effect in the model, as a multiple of that in the physics; NaN
- * where the physics has none. */
+/* effects.c: each action's lasting effect in the model, or its push on the next sample if that is
+ * whole, as a multiple of that in the physics; NaN where the physics has none. */
 phorl_status phorl_compare_effects(const phorl_inquiry *q, double *ratios);
 
 /* plant_test.c: a header and rows of moves that would excite the plant within its limits. */

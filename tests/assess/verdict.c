@@ -177,8 +177,19 @@ START_TEST(the_clone_earns_about_what_the_operator_does_without_dither)
 }
 END_TEST
 
+/* The physics has the move's push, and lacks most of what holds the plant back. */
+START_TEST(physics_with_too_little_damping_is_not_taken_for_a_hidden_disturbance)
+{
+    const phorl_run *run =
+        run_on(LINE_VARIABLES "equations: {next(x): 0.99 * x + 0.5 * u}\n" LINE_REWARD,
+               LINE_PLANT LONG_OPERATION("", "0.1", "-0.1 * x", "0.4"), 1000, "policy.algo=bc");
+    ASSERT_NEAR(number_at(summary_of(run), "evidence.effects.u"), 1, 0.1);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    tcase_add_test(tests, physics_with_too_little_damping_is_not_taken_for_a_hidden_disturbance);
     tcase_add_test(tests, a_real_gain_is_better_and_its_intervals_hold_the_closed_form);
     tcase_add_test(tests, a_few_short_episodes_cannot_rule_out_a_trip);
     tcase_add_test(tests, a_log_too_short_to_cross_check_proves_nothing);
