@@ -87,7 +87,8 @@ def least_misses(cases: Cases, case: int) -> Array:
     slopes, bounds = cases.slopes[case], cases.bounds[case].copy()
     box = list(zip(cases.least[case], cases.most[case], strict=True))
     for line in range(LINES):
-        lowest = linprog(slopes[line], slopes[:line], bounds[:line], bounds=box).fun
+        earlier = slopes[:line], bounds[:line]
+        lowest = linprog(slopes[line], *earlier, bounds=box, options={"presolve": False}).fun
         bounds[line] = max(bounds[line], lowest + 1e-10)
     return np.asarray(bounds - cases.bounds[case], np.float64)
 
