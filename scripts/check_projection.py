@@ -49,7 +49,7 @@ def draw(random: np.random.Generator, count: int, slack: float) -> Cases:
     return Cases(max_change, held, wanted, least, most, slopes, bounds)
 
 
-def project(cases: Cases, random: np.random.Generator) -> tuple[Array, Array, Array]:
+def project(cases: Cases, random: np.random.Generator) -> tuple[Array, NDArray[np.bool_], Array]:
     """Runs them in random units. Gives the moves, which leave a range or rate, and the excesses."""
     span = 10 ** random.uniform(-3, 3, cases.held.shape)
     low = span * random.normal(0, 10, span.shape)
@@ -63,7 +63,7 @@ def project(cases: Cases, random: np.random.Generator) -> tuple[Array, Array, Ar
         moves = np.fromfile(folder / "out").reshape(span.shape)
     kept = (moves >= np.clip(held - rate, low, high)) & (moves <= np.clip(held + rate, low, high))
     excesses = np.einsum("cla,ca->cl", slopes, moves) + constants
-    return (moves - low) / span, ~kept.all(1), excesses
+    return (moves - low) / span, np.asarray(~kept.all(1)), excesses
 
 
 def nearest(cases: Cases) -> Array:

@@ -33,9 +33,21 @@ class Drift:
 
 DRIFTS = [
     Drift("coating", "T", "The heater", "equations.power={} * (heat + 1) / 2"),
-    Drift("cstr-limited", "Ca", "The cooling", "parameters.cooling={} * 2.092", ("Ca_sp=0.87",)),
+    Drift(
+        "cstr-limited",
+        "Ca",
+        "The cooling",
+        "parameters.cooling={} * 2.092",
+        ("Ca_sp=0.87",),
+    ),
     Drift("four-tank", "h4", "A pump", "parameters.k1={} * 0.00085", ("h3_sp=0.3", "h4_sp=0.15")),
-    Drift("reactor", "h", "The outlet", "equations.d(h)=(q_in - {} * q_out) / area", ("Ca_sp=0.875", "h_sp=0.65")),
+    Drift(
+        "reactor",
+        "h",
+        "The outlet",
+        "equations.d(h)=(q_in - {} * q_out) / area",
+        ("Ca_sp=0.875", "h_sp=0.65"),
+    ),
 ]
 
 

@@ -61,13 +61,13 @@ static double time_step(const phorl_run *run, const phorl_log *log, double secon
     phorl_controller *controller = NULL;
     require(phorl_run_predict(run, log, 1, 1, NULL, &(phorl_prediction){.mean = states}, &error));
     require(phorl_controller_create(run, &controller, &error));
-    double start = now();
+    clock_t start = clock(); /* one thread, so this is the time that it takes on an idle machine */
     do {
         for (size_t row = 0; row < rows; row++)
             phorl_controller_step(controller, states + row * width, NULL, action);
         done += (double)rows;
-    } while (now() - start < seconds);
-    double taken = now() - start;
+    } while ((double)(clock() - start) < seconds * CLOCKS_PER_SEC);
+    double taken = (double)(clock() - start) / CLOCKS_PER_SEC;
     phorl_controller_free(controller);
     free(action);
     free(states);

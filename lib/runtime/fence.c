@@ -14,7 +14,8 @@ phorl_fence phorl_fence_create(const phorl_actuator *actuators, int action_count
                                int conditions, double *numbers, int *integers)
 {
     int rows = PHORL_FENCE_ROWS(values, conditions);
-    phorl_fence fence = {.action_count = action_count, .actuators = actuators, .units = numbers};
+    phorl_fence fence = {.action_count = action_count, .actuators = actuators};
+    fence.units = numbers;
     fence.qp.normals = fence.normals = fence.units + values;
     fence.qp.bounds = fence.bounds = fence.normals + rows * values;
     fence.lengths = fence.bounds + rows;

@@ -14,8 +14,9 @@ static const double NUDGE = 1e-3, INSIDE = 1e-4, SETTLED = 3e-3, STUCK = 5e-5;
 /* A plan is safe with this share of its margins, which spares the passes that would polish it. */
 static const double ENOUGH = 0.9;
 
-/* Within a dead time a model still shows small slopes, which must not be leant on. A forecast is
- * out of reach if the actions' whole ranges move it by less than this share of its margin. */
+/* Within a dead time, or for an action that has no effect, a model still shows small slopes, which
+ * must not be leant on. A forecast is out of an action's reach if the whole range moves it by less
+ * than this share of its margin. */
 static const double OUT_OF_REACH = 0.25;
 
 static int forecasts_of(const phorl_limits *limits)
@@ -46,7 +47,8 @@ phorl_guard phorl_guard_create(const phorl_limits *limits, const phorl_actuator 
                                int *integers)
 {
     int values = 2 * action_count;
-    phorl_guard g = {.limits = *limits, .oracle = oracle, .plan = numbers};
+    phorl_guard g = {.limits = *limits, .oracle = oracle};
+    g.plan = numbers;
     g.aim = g.plan + values;
     g.next = g.aim + values;
     g.nudges = g.next + values;
@@ -136,22 +138,28 @@ static bool is_safe(const phorl_guard *g)
     return first_broken(g, ENOUGH) < 0 && first_crossed(g, g->plan + g->fence.action_count) < 0;
 }
 
+static bool is_within_reach(const phorl_guard *g, int at, int action)
+{
+    const double *excess = g->outlook.excesses + at;
+    int size = forecasts_of(&g->limits);
+    double by_move = excess[(1 + action) * size] - *excess;
+    double by_retreat = excess[(1 + g->fence.action_count + action) * size] - *excess;
+    return fabs(by_move) + fabs(by_retreat) > NUDGE * OUT_OF_REACH * g->outlook.margins[at];
+}
+
 static void add_forecast(phorl_guard *g, int at, double share)
 {
-    int values = 2 * g->fence.action_count;
+    int actions = g->fence.action_count;
     const double *excess = g->outlook.excesses + at, *margin = g->outlook.margins + at;
-    double here = *excess + share * *margin, sway = 0, on_the_way = 0;
-    for (int i = 0; i < values; i++) {
+    double here = *excess + share * *margin, on_the_way = 0;
+    for (int i = 0; i < 2 * actions; i++) {
         int nudged = (i + 1) * forecasts_of(&g->limits);
         double rise = excess[nudged] + share * margin[nudged] - here;
-        g->slopes[i] = g->nudges[i] != 0 ? rise / g->nudges[i] : 0;
-        sway += fabs(excess[nudged] - *excess) / NUDGE;
+        g->slopes[i] =
+            g->nudges[i] != 0 && is_within_reach(g, at, i % actions) ? rise / g->nudges[i] : 0;
         on_the_way += g->slopes[i] * (g->aim[i] - g->plan[i]);
     }
-    if (sway > OUT_OF_REACH * *margin)
-        phorl_fence_add(&g->fence, g->slopes, 0, values, here + on_the_way, INSIDE);
-    else
-        phorl_fence_add(&g->fence, g->slopes, 0, 0, here, 0);
+    phorl_fence_add(&g->fence, g->slopes, 0, 2 * actions, here + on_the_way, INSIDE);
 }
 
 /* The nearer future comes first. */

@@ -1,4 +1,5 @@
-/* Random lines, with and without conflicts. scripts/check_projection.py does more, beside a peer. */
+/* Random lines, with and without conflicts. scripts/check_projection.py does more, beside a peer.
+ */
 #include "../support/support.h"
 
 #include "base/random.h"
@@ -79,7 +80,7 @@ START_TEST(lines_that_can_be_kept_are_by_the_nearest_move)
 {
     phorl_random random = phorl_random_stream(1, "fence", 0);
     for (int trial = 0; trial < 20000; trial++) {
-        problem p;
+        problem p = {0};
         draw(&p, 0.5, &random);
         project(&p);
         double along = 0;
@@ -99,7 +100,7 @@ START_TEST(in_a_conflict_each_line_is_missed_by_the_least_that_earlier_ones_allo
     phorl_random random = phorl_random_stream(2, "fence", 0);
     int conflicts = 0;
     for (int trial = 0; trial < 10000; trial++) {
-        problem p;
+        problem p = {0};
         draw(&p, -0.5, &random);
         project(&p);
         for (int line = 0; line < p.count; line++) {

@@ -5,8 +5,9 @@
 
 enum { HORIZON = 12, U = 0, V = 1, ACTIONS = 2 };
 
-/* x' = pole x + 0.5 u + leak u, where the first u is `late` by a sample or not. The foreseen
- * comparison is x <= 1, or else u^2 + v^2 <= 1. The line is u >= floor. */
+/* x' = pole x + 0.5 u + leak u, and as the model has it + leak v, where the first u is `late` by a
+ * sample or not. The foreseen comparison is x <= 1, or else u^2 + v^2 <= 1. The line is u >= floor.
+ */
 typedef struct rig {
     double pole, leak, margin, floor;
     bool late, round;
@@ -35,7 +36,7 @@ static void foresee(void *context, const double *now, const phorl_outlook *outlo
     for (int plan = 0; plan < outlook->plans; plan++) {
         double x = *now, before = r->held[U];
         for (int time = 0; time < HORIZON; time++, move += ACTIONS) {
-            x = next_state(r, x, before, move[U]);
+            x = next_state(r, x, before, move[U]) + r->leak * move[V];
             before = move[U];
             outlook->excesses[plan * HORIZON + time] =
                 (r->round ? move[U] * move[U] + move[V] * move[V] : x) - 1;
@@ -107,6 +108,15 @@ START_TEST(a_slight_slope_within_a_dead_time_is_not_leant_on)
 }
 END_TEST
 
+START_TEST(an_action_with_next_to_no_effect_is_spared_in_a_conflict)
+{
+    rig *r = rig_of((rig){0.3, 0.001, 0.1, -9, .x = 12}, INFINITY, true);
+    ck_assert_int_eq(step(r, 1, 0.7), 1);
+    ASSERT_NEAR(r->held[U], -4, 1e-6);
+    ASSERT_NEAR(r->held[V], 0.7, 0);
+}
+END_TEST
+
 START_TEST(a_curved_limit_on_the_actions_is_kept)
 {
     for (int i = 0; i < 40; i++) {
@@ -149,6 +159,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_move_is_changed_only_as_far_as_the_margin_needs);
     tcase_add_test(tests, a_slow_actuator_is_turned_round_in_time);
     tcase_add_test(tests, a_slight_slope_within_a_dead_time_is_not_leant_on);
+    tcase_add_test(tests, an_action_with_next_to_no_effect_is_spared_in_a_conflict);
     tcase_add_test(tests, a_curved_limit_on_the_actions_is_kept);
     tcase_add_loop_test(tests, the_earlier_limit_wins_and_the_other_is_named, 0, 2);
     tcase_add_test(tests, no_limit_is_broken_for_the_sake_of_a_margin);
