@@ -139,7 +139,7 @@ static void follow_operands(const phorl_keep *keep, phorl_series *operands, phor
 static void apply_condition(phorl_table *table, double *values)
 {
     phorl_keep *keep = table->keep;
-    phorl_series operands[PHORL_MOST_KEEP_TERMS];
+    phorl_series operands[PHORL_MOST_KEEP_TERMS] = {0};
     for (int i = 0; i < keep->count; i++) {
         operands[i] = table->series[keep->columns[i]];
         values[keep->columns[i]] = NAN;

@@ -114,8 +114,8 @@ static inline bool repeats(phorl_context *context, int which, const char *start,
 {
     phorl_piece before = context->pieces[which];
     context->pieces[which] = (phorl_piece){start, end};
-    return before.end - before.start == end - start &&
-           (start == end || memcmp(before.start, start, (size_t)(end - start)) == 0);
+    return before.start && before.end - before.start == end - start &&
+           memcmp(before.start, start, (size_t)(end - start)) == 0;
 }
 
 static bool read_clock(phorl_context *context, phorl_piece cell, double *time)
