@@ -4,7 +4,8 @@
 
 #include <math.h>
 
-enum { LONGEST_GAP = 64, SETTLED = 16 };
+/* A warm-up of this many samples has settled the beginning. */
+enum { SETTLED = 16 };
 
 /* How far a copy begins from the estimate, as a share of the first guess's spread. */
 static const double NUDGE = 1e-3;
@@ -24,7 +25,7 @@ static int count_copies(const phorl_model *model)
 {
     int copies = 1;
     for (int h = 0; h < model->plant->hidden_count; h++)
-        copies += model->start_spread[h] > 0;
+        copies += model->guesses[h].spread > 0;
     return PHORL_MIN(copies, PHORL_TILE);
 }
 
@@ -39,16 +40,23 @@ phorl_observer phorl_observer_create(const phorl_model *model, phorl_arena *aren
         .copies = count_copies(model),
         .sensing = model->sensing,
         .gain = model->observer_gain,
-        .features = PHORL_NEW_GRID(arena, float, model->features.count, PHORL_TILE),
-        .mapped = PHORL_NEW_GRID(arena, float, model->targets, PHORL_TILE),
-        .scratch = PHORL_NEW(arena, float, model->linear.memory_count),
+        .mapped = PHORL_NEW_GRID(arena, double, model->targets, PHORL_TILE),
+        .labs = PHORL_NEW(arena, double, plant->states.count),
         .surprises = PHORL_NEW_GRID(arena, double, plant->gauge_count, PHORL_TILE),
         .unrest = PHORL_NEW_GRID(arena, double, plant->gauge_count, PHORL_TILE),
         .fed = PHORL_NEW_GRID(arena, double, plant->gauge_count, PHORL_TILE),
     };
-    if (!arena->failed)
-        phorl_evaluator_use(&observer.stepper.evaluator, model->coefficients);
+    if (arena->failed)
+        return observer;
+    phorl_evaluator_use(&observer.stepper.evaluator, model->coefficients);
+    phorl_observer_forget_labs(&observer);
     return observer;
+}
+
+void phorl_observer_forget_labs(const phorl_observer *observer)
+{
+    PHORL_FOR_SPAN (state, observer->model->plant->states)
+        observer->labs[state] = NAN;
 }
 
 bool phorl_continues(const phorl_log *log, const phorl_segment *segment)
@@ -57,7 +65,7 @@ bool phorl_continues(const phorl_log *log, const phorl_segment *segment)
         (segment[-1].rows == 1 && segment[-1].start == 0))
         return false;
     size_t end = segment[-1].start + segment[-1].rows;
-    return segment->start >= end && segment->start <= end + LONGEST_GAP;
+    return segment->start >= end && segment->start <= end + PHORL_SHORT_GAP;
 }
 
 /* ---- A beginning ---- */
@@ -68,8 +76,9 @@ static void set_history(const phorl_track *track, int column, int lane, double v
         phorl_track_at(track, time, column)[lane] = value;
 }
 
-/* Follows the loading of the track. Trajectories that are `fresh` take the plant file's guess. */
-static void begin(phorl_observer *o, int count, const bool *fresh)
+/* Follows the loading of the track. Trajectories that are `fresh` take the plant file's guess, or
+ * a lab value among their first `readings`. */
+static void begin(phorl_observer *o, int count, const bool *fresh, const double *const *readings)
 {
     const phorl_plant *plant = o->model->plant;
     double *guessed = phorl_track_at(&o->track, 1, 0);
@@ -82,9 +91,13 @@ static void begin(phorl_observer *o, int count, const bool *fresh)
     for (int lane = 0; lane < count * o->copies; lane++)
         for (int h = 0, copy = 0; h < plant->hidden_count; h++) {
             int column = plant->hidden[h];
-            double spread = o->model->start_spread[h];
+            double spread = o->model->guesses[h].spread;
+            double lab = plant->schema.columns[column].need == PHORL_COLUMN_SPARSE
+                             ? readings[lane / o->copies][column]
+                             : NAN;
             if (fresh[lane / o->copies])
-                set_history(&o->track, column, lane, guessed[column * PHORL_TILE + lane]);
+                set_history(&o->track, column, lane,
+                            isnan(lab) ? guessed[column * PHORL_TILE + lane] : lab);
             if (spread > 0 && ++copy == lane % o->copies)
                 set_history(&o->track, column, lane,
                             phorl_track_at(&o->track, 0, column)[lane] + NUDGE * spread);
@@ -93,17 +106,33 @@ static void begin(phorl_observer *o, int count, const bool *fresh)
 
 /* ---- A step ---- */
 
+/* In float64, since fits and copies take small differences of it. The map is mostly zeros. */
+static void apply_map(const phorl_observer *o, int m, const double *now, const double *next)
+{
+    const phorl_model *model = o->model;
+    const float *map = model->filter_map;
+    double *sum = o->mapped + m * PHORL_TILE;
+    int lanes = o->stepper.evaluator.lanes, count = model->features.count;
+    phorl_lanes_fill(sum, map[phorl_map_index(&model->linear, m, count)], 1);
+    for (int i = 0; i < count; i++) {
+        const phorl_feature *f = &model->features.at[i];
+        double weight = f->gain * map[phorl_map_index(&model->linear, m, i)];
+        phorl_feature_lanes of = phorl_feature_lanes_at(f, o->track.width, now, next);
+        for (int lane = 0; lane < lanes && weight != 0; lane++)
+            sum[lane] += weight * (of.plus[lane] - of.minus[lane] - f->centre);
+    }
+}
+
 void phorl_observer_predict(phorl_observer *o)
 {
     const phorl_model *model = o->model;
     const double *now = phorl_track_at(&o->track, 0, 0);
     double *next = phorl_track_at(&o->track, 1, 0);
+    int mapped = model->filter_map ? phorl_measured_count(model->plant) : 0;
     phorl_physics_step(&o->stepper, now, next);
-    if (!model->filter_map)
-        return;
-    phorl_features_read(&model->features, o->track.width, now, next, o->features);
-    phorl_net_infer_f32(&model->linear, model->filter_map, o->features, o->scratch, o->mapped);
-    for (int m = 0; m < phorl_measured_count(model->plant); m++) {
+    for (int m = 0; m < mapped; m++)
+        apply_map(o, m, now, next);
+    for (int m = 0; m < mapped; m++) {
         double *lanes = next + model->plant->observed[m] * PHORL_TILE;
         for (int lane = 0; lane < o->stepper.evaluator.lanes; lane++)
             lanes[lane] += model->centre[m] + model->scale[m] * o->mapped[m * PHORL_TILE + lane];
@@ -149,11 +178,25 @@ typedef struct revision {
     double step, shrink;
 } revision;
 
-static void revise(const revision *r, double *lanes)
+static double direction(const revision *r, const double *lanes)
 {
     double along = 0;
     for (int copy = 1; copy < r->copies; copy++)
         along += (lanes[copy] - lanes[0]) * r->slopes[copy];
+    return along;
+}
+
+static void restrain(revision *r, const phorl_guess *guess, const double *lanes)
+{
+    double change = direction(r, lanes) * r->step;
+    double room = fmax(change > 0 ? guess->high - lanes[0] : lanes[0] - guess->low, 0);
+    if (fabs(change) > room)
+        r->step *= room / fabs(change);
+}
+
+static void revise(const revision *r, double *lanes)
+{
+    double along = direction(r, lanes);
     for (int copy = 0; copy < r->copies; copy++)
         lanes[copy] += along * (r->step - r->shrink * r->slopes[copy]);
 }
@@ -177,6 +220,8 @@ static double revise_beginning(phorl_observer *o, int gauge, int first)
     o->volume += log(reach);
     r.step = phorl_clamp(surprise / spread, -WILD * reach, WILD * reach) / (NUDGE * variance);
     r.shrink = 1 / (variance + reach);
+    for (int h = 0; h < plant->hidden_count; h++)
+        restrain(&r, &o->model->guesses[h], phorl_track_at(&o->track, 1, plant->hidden[h]) + first);
     for (int time = 1 - o->track.depth; time <= 1; time++)
         PHORL_FOR_SPAN (state, plant->states)
             revise(&r, phorl_track_at(&o->track, time, state) + first);
@@ -294,14 +339,17 @@ static void begin_windows(phorl_observer *o, const phorl_log *log, const phorl_w
                           int count)
 {
     bool fresh[PHORL_TILE] = {0};
+    const double *readings[PHORL_TILE] = {0};
     for (int lane = 0; lane < count * o->copies; lane++) {
         const phorl_window *window = &windows[lane / o->copies];
         const phorl_segment *s = window->segment;
         phorl_track_load(&o->track, lane, log,
                          (phorl_place){window->start, s->first, s->first + s->rows}, 0);
         fresh[lane / o->copies] = window->start == s->first && !phorl_continues(log, s);
+        readings[lane / o->copies] =
+            phorl_readings(log, o->model->plant->states.count, window->start);
     }
-    begin(o, count, fresh);
+    begin(o, count, fresh, readings);
 }
 
 void phorl_observer_follow(phorl_observer *o, const phorl_log *log, const phorl_window *windows,
@@ -345,7 +393,7 @@ void phorl_observer_estimate(void *context, double *now, bool first)
     const phorl_plant *plant = o->model->plant;
     double readings[PHORL_MAX_VARIABLES];
     PHORL_FOR_SPAN (state, plant->states)
-        readings[state] = plant->quantities[state].hidden ? NAN : now[state];
+        readings[state] = plant->quantities[state].hidden ? o->labs[state] : now[state];
     for (int lane = 0; lane < o->copies; lane++)
         for (int column = 0; column < plant->width; column++)
             if (first)
@@ -353,9 +401,10 @@ void phorl_observer_estimate(void *context, double *now, bool first)
             else if (column >= plant->actions.first && column < plant->inputs.first)
                 phorl_track_at(&o->track, 0, column)[lane] = now[column - plant->width];
     if (first)
-        begin(o, 1, &first);
+        begin(o, 1, &first, &(const double *){readings});
     else
         advance(o, &(sample){now, readings, PHORL_FOLLOWS}, NULL);
+    phorl_observer_forget_labs(o);
     write_hidden(o, 0, now);
     for (int m = 0; m < phorl_measured_count(plant); m++)
         now[plant->gauges[m]] -= o->fed[m * PHORL_TILE];
