@@ -13,6 +13,7 @@ lib_sources += files(
   'law_checks.c',
   'learned.c',
   'linear.c',
+  'merit.c',
   'model.c',
   'observer.c',
   'parameters.c',
@@ -27,5 +28,7 @@ lib_sources += files(
   'sensors.c',
   'spikes.c',
   'survey.c',
+  'tabulate.c',
   'uncertainty.c',
+  'unroll.c',
 )
