@@ -209,8 +209,12 @@ void show_training(const json_t *train)
 {
     const json_t *in_model = json_object_get(train, "in_model");
     if (!in_model) {
-        printf("Controller: a clone of the logged operation, %.0f updates\n",
-               number(train, "updates"));
+        if (json_object_get(train, "candidates"))
+            printf("Controller: %s, trying %.0f plans of %.0f samples for each move\n",
+                   text(train, "algo"), number(train, "candidates"), number(train, "horizon"));
+        else
+            printf("Controller: a clone of the logged operation, %.0f updates\n",
+                   number(train, "updates"));
         show_notes(train);
         return;
     }
