@@ -49,7 +49,7 @@ def draw(random: np.random.Generator, count: int, slack: float) -> Cases:
     return Cases(max_change, held, wanted, least, most, slopes, bounds)
 
 
-def project(cases: Cases, random: np.random.Generator) -> tuple[Array, Array, Array]:
+def project(cases: Cases, random: np.random.Generator) -> tuple[Array, NDArray[np.bool_], Array]:
     """Runs them in random units. Gives the moves, which leave a range or rate, and the excesses."""
     span = 10 ** random.uniform(-3, 3, cases.held.shape)
     low = span * random.normal(0, 10, span.shape)
@@ -63,7 +63,7 @@ def project(cases: Cases, random: np.random.Generator) -> tuple[Array, Array, Ar
         moves = np.fromfile(folder / "out").reshape(span.shape)
     kept = (moves >= np.clip(held - rate, low, high)) & (moves <= np.clip(held + rate, low, high))
     excesses = np.einsum("cla,ca->cl", slopes, moves) + constants
-    return (moves - low) / span, ~kept.all(1), excesses
+    return (moves - low) / span, np.asarray(~kept.all(1)), excesses
 
 
 def nearest(cases: Cases) -> Array:
@@ -87,7 +87,8 @@ def least_misses(cases: Cases, case: int) -> Array:
     slopes, bounds = cases.slopes[case], cases.bounds[case].copy()
     box = list(zip(cases.least[case], cases.most[case], strict=True))
     for line in range(LINES):
-        lowest = linprog(slopes[line], slopes[:line], bounds[:line], bounds=box).fun
+        earlier = slopes[:line], bounds[:line]
+        lowest = linprog(slopes[line], *earlier, bounds=box, options={"presolve": False}).fun
         bounds[line] = max(bounds[line], lowest + 1e-10)
     return np.asarray(bounds - cases.bounds[case], np.float64)
 

@@ -3,8 +3,9 @@
 #include "control/limits.h"
 
 /* In the reward's spreads. Each step that a trip cuts off costs more than any plan can lose
- * otherwise, and a step that is outside a limit's margin by its edge costs a few. */
-static const double TRIP = 1e9, OUTSIDE = 3;
+ * otherwise. A step outside a limit's margin costs this much for each of its edges: enough to steer
+ * by, since the filter follows, and not so much that no candidate near the limit survives. */
+static const double TRIP = 1e9, OUTSIDE = 0.3;
 
 /* The widest change to a plan, as a share of the range. Changes in one round span these octaves,
  * and the last round's are so many below the first's. */
@@ -12,6 +13,9 @@ static const double WIDEST = 0.5, OCTAVES = 4, NARROWING = 3;
 
 /* The temperature follows the returns, so that about this many candidates count. */
 enum { ELITE = 6 };
+
+/* The steps between MOPO's looks at the uncertainty, each of which asks every member. */
+enum { STRIDE = 8 };
 
 /* A callback that an opened run has not been given again is left out. */
 static void copy_tariffs(const phorl_policy *policy, phorl_tariff *tariffs)
@@ -144,8 +148,8 @@ static void charge_limits(phorl_planner *p, int time, double *costs)
 static void charge_doubt(phorl_planner *p, int time, double *costs)
 {
     const phorl_pessimism *pessimism = &p->policy->strategy->objective.pessimism;
-    int stride = phorl_pessimism_stride(pessimism);
-    if (pessimism->strength == 0 || (p->turn + (uint64_t)time) % (uint64_t)stride != 0)
+    int stride = pessimism->algorithm == PHORL_MOPO ? STRIDE : 1;
+    if (pessimism->strength == 0 || (3 * p->turn + (uint64_t)time) % (uint64_t)stride != 0)
         return;
     const double *doubt = phorl_lookahead_doubt(&p->ahead);
     for (int lane = 0; lane < PHORL_TILE; lane++) {
