@@ -2,6 +2,7 @@
 
 #include "base/parallel.h"
 #include "base/progress.h"
+#include "control/planner.h"
 
 #include <gsl/gsl_cdf.h>
 
@@ -19,14 +20,36 @@ typedef struct jury {
     bool *failed;                     /* [count] */
 } jury;
 
+/* A planner is heard as it is deployed, and so on only as many steps as there is time for. */
+static size_t affordable_steps(const phorl_inquiry *q)
+{
+    static const double most_work = 1.2e9, fewest = 80;
+    return q->policy->strategy
+               ? (size_t)fmax(most_work / phorl_planner_work(q->model, q->policy), fewest)
+               : SIZE_MAX;
+}
+
+/* The pilots keep to the model that they were trained on. False if memory runs out. */
+static bool open_pilots(const jury *j, phorl_controller **pilots)
+{
+    const phorl_inquiry *q = j->inquiry;
+    for (size_t i = 0; q->policy->strategy && i < PHORL_MIN(j->hearing.windows.count, PHORL_TILE);
+         i++)
+        if (phorl_controller_open(q->model, q->policy, &pilots[i], NULL) != PHORL_OK)
+            return false;
+    return true;
+}
+
 static void hear_juror(void *context, size_t juror, int worker)
 {
     (void)worker;
     const jury *j = context;
     const phorl_inquiry *q = j->inquiry;
-    const phorl_conduct drivers[DRIVERS] = {[POLICY] = {.policy = q->policy},
-                                            [CLONE] = {.policy = q->clone},
-                                            [IMITATION] = {.policy = q->clone, .imitates = true}};
+    phorl_controller *pilots[PHORL_TILE] = {0};
+    const phorl_conduct drivers[DRIVERS] = {
+        [POLICY] = {q->policy, .pilots = q->policy->strategy ? pilots : NULL},
+        [CLONE] = {.policy = q->clone},
+        [IMITATION] = {.policy = q->clone, .imitates = true}};
     int members = q->model->members;
     phorl_arena arena = {0};
     phorl_replayer replayer =
@@ -34,13 +57,15 @@ static void hear_juror(void *context, size_t juror, int worker)
                               PHORL_MAX(q->policy->depth, q->clone->depth), &arena);
     phorl_actor actors[] = {phorl_actor_create(q->policy, &arena),
                             phorl_actor_create(q->clone, &arena)};
-    j->failed[juror] = arena.failed;
-    for (size_t tile = 0; tile < phorl_tile_count(j->hearing.windows.count) && !arena.failed;
+    j->failed[juror] = arena.failed || !open_pilots(j, pilots);
+    for (size_t tile = 0; tile < phorl_tile_count(j->hearing.windows.count) && !j->failed[juror];
          tile++) {
         phorl_replayer_load(&replayer, tile);
         for (driver who = LOGGED; who < DRIVERS; who++)
             phorl_replay(&replayer, &drivers[who], &actors[who > POLICY], &j->records[juror][who]);
     }
+    for (int lane = 0; lane < PHORL_TILE; lane++)
+        phorl_controller_free(pilots[lane]);
     phorl_arena_free(&arena);
 }
 
@@ -143,7 +168,7 @@ static phorl_status deliberate(jury *j, phorl_findings *found)
         PHORL_TRY(phorl_model_refit(q->model, q->log, &reseeded, &j->panels[panel], q->error));
     }
     PHORL_TRY(phorl_report_progress(q->options, "judging", 0, q->error));
-    j->hearing = phorl_case_create(q->model, q->log, q->arena);
+    j->hearing = phorl_case_create(q->model, q->log, affordable_steps(q), q->arena);
     j->records = phorl_arena_take(q->arena, (size_t)j->count, sizeof *j->records);
     j->held = PHORL_NEW(q->arena, bool, j->hearing.units);
     j->failed = PHORL_NEW(q->arena, bool, j->count);

@@ -100,7 +100,7 @@ static void write_table(const designer *d, bool open_loop, json_t *table)
 
 phorl_status phorl_design_plant_test(const phorl_inquiry *q, size_t rows, json_t *table)
 {
-    designer d = {q, phorl_case_create(q->model, q->log, q->arena),
+    designer d = {q, phorl_case_create(q->model, q->log, SIZE_MAX, q->arena),
                   .actor = phorl_actor_create(q->clone, q->arena),
                   .offsets = PHORL_NEW_GRID(q->arena, double, rows, q->model->plant->actions.count),
                   .rows = rows};

@@ -1,6 +1,7 @@
 #include "assess/replay.h"
 
 enum { LONGEST_WINDOW = 400, MOST_STEPS = 2 * PHORL_TILE * 100, FEWEST_UNITS = 12 };
+enum { FEWEST_WINDOWS = 4 };
 enum { RECOVERY = 20 }; /* steps that a controller gets to leave a start outside a limit */
 
 static phorl_tally logged_rewards(const phorl_model *model, const phorl_log *log,
@@ -25,18 +26,19 @@ static phorl_tally logged_rewards(const phorl_model *model, const phorl_log *log
     return rewards;
 }
 
-phorl_case phorl_case_create(const phorl_model *model, const phorl_log *log, phorl_arena *arena)
+phorl_case phorl_case_create(const phorl_model *model, const phorl_log *log, size_t most_steps,
+                             phorl_arena *arena)
 {
     phorl_tally rewards = logged_rewards(model, log, arena);
-    phorl_case hearing = {
-        log,
-        phorl_cut_runs(log, log->segments, log->segment_count, 0,
-                       (size_t)PHORL_MAX(LONGEST_WINDOW, model->plant->batch.steps), MOST_STEPS,
-                       arena),
-        .length = model->plant->batch.steps,
-        .parts = 1,
-        .halting_reward = rewards.low - phorl_tally_sd(&rewards),
-        .worst_reward = rewards.low - 10 * (rewards.high - rewards.low)};
+    int longest = (int)PHORL_MIN(LONGEST_WINDOW, most_steps / FEWEST_WINDOWS);
+    phorl_case hearing = {log,
+                          phorl_cut_runs(log, log->segments, log->segment_count, 0,
+                                         (size_t)PHORL_MAX(longest, model->plant->batch.steps),
+                                         PHORL_MIN(most_steps, MOST_STEPS), arena),
+                          .length = model->plant->batch.steps,
+                          .parts = 1,
+                          .halting_reward = rewards.low - phorl_tally_sd(&rewards),
+                          .worst_reward = rewards.low - 10 * (rewards.high - rewards.low)};
     for (size_t i = 0; i < hearing.windows.count; i++)
         hearing.length = PHORL_MAX(hearing.length, (int)hearing.windows.at[i].rows - 1);
     while (hearing.windows.count > 0 &&
@@ -153,6 +155,9 @@ static void drive(phorl_replayer *r, const phorl_conduct *driver, phorl_actor *a
     if (driver->imitates)
         phorl_actor_act(actor, logged);
     phorl_actor_act(actor, now);
+    for (int lane = 0; driver->pilots && lane < PHORL_TILE; lane++)
+        if (time < r->reach[lane])
+            phorl_controller_drive(driver->pilots[lane], time == 0, NULL, plant->width, now + lane);
     for (int action = 0; action < plant->actions.count; action++) {
         const phorl_actuator *actuator = &driver->policy->actuators[action];
         for (int lane = 0, at = (plant->actions.first + action) * PHORL_TILE; lane < PHORL_TILE;

@@ -32,6 +32,7 @@ typedef struct phorl_conduct {
     /* Offsets [schedule_rows][actions] to add to the moves, over and over. */
     const double *schedule;
     size_t schedule_rows;
+    phorl_controller **pilots; /* one for each window of a tile, in place of the policy; or NULL */
 } phorl_conduct;
 
 /* Sums over one juror's replays. */
@@ -60,7 +61,8 @@ typedef struct phorl_replayer {
 } phorl_replayer;
 
 /* The caller checks the arena for failure. `depth` is the most history that a driver needs. */
-phorl_case phorl_case_create(const phorl_model *model, const phorl_log *log, phorl_arena *arena);
+phorl_case phorl_case_create(const phorl_model *model, const phorl_log *log, size_t most_steps,
+                             phorl_arena *arena);
 phorl_record phorl_record_create(const phorl_case *hearing, const phorl_plant *plant,
                                  phorl_arena *arena);
 phorl_replayer phorl_replayer_create(const phorl_case *hearing, const phorl_model *model,

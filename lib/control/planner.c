@@ -52,6 +52,27 @@ phorl_planner phorl_planner_create(const phorl_model *model, const phorl_policy 
     return p;
 }
 
+static int stride_of(const phorl_pessimism *pessimism)
+{
+    return pessimism->algorithm == PHORL_MOPO ? STRIDE : 1;
+}
+
+double phorl_planner_work(const phorl_model *model, const phorl_policy *policy)
+{
+    static const double bookkeeping = 2000;
+    const phorl_strategy *s = policy->strategy;
+    double looks = 1.0 / stride_of(&s->objective.pessimism),
+           physics = 2 * phorl_substeps_work(model->plant, model->substeps);
+    double member =
+        (double)(model->net.weight_count + (model->corrected ? model->corrector.weight_count : 0));
+    for (int term = 0; term < model->plant->learned_count; term++)
+        physics += 8.0 * PHORL_MAX(model->substeps.count, 1) *
+                   (double)model->plant->learned[term].net.weight_count;
+    return s->rounds * s->horizon *
+           (bookkeeping + member * (1 + looks * model->members) +
+            physics * (1 + looks * model->coefficient_sets));
+}
+
 /* ---- A tile of candidates on the model ---- */
 
 void phorl_planner_begin(phorl_planner *p)
@@ -148,7 +169,7 @@ static void charge_limits(phorl_planner *p, int time, double *costs)
 static void charge_doubt(phorl_planner *p, int time, double *costs)
 {
     const phorl_pessimism *pessimism = &p->policy->strategy->objective.pessimism;
-    int stride = pessimism->algorithm == PHORL_MOPO ? STRIDE : 1;
+    int stride = stride_of(pessimism);
     if (pessimism->strength == 0 || (3 * p->turn + (uint64_t)time) % (uint64_t)stride != 0)
         return;
     const double *doubt = phorl_lookahead_doubt(&p->ahead);

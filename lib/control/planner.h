@@ -33,6 +33,9 @@ typedef struct phorl_planner {
 phorl_planner phorl_planner_create(const phorl_model *model, const phorl_policy *policy,
                                    phorl_knowledge knowledge, phorl_arena *arena);
 
+/* Of one move, in a network's weights crossed by a tile: about 3 ns each. */
+double phorl_planner_work(const phorl_model *model, const phorl_policy *policy);
+
 /* The runtime's planner, with one of these as its context. */
 void phorl_planner_plan(void *context, const double *now, bool first, double *move);
 

@@ -64,8 +64,6 @@ phorl_status phorl_prepare_planner(const phorl_imagination *imagination, phorl_r
     PHORL_TRY(phorl_clone_operator(imagination, recipe.steps, options, policy, arena, error));
     json_object_update_new(policy->report, json_pack("{si si}", "horizon", s->horizon, "candidates",
                                                      s->rounds * PHORL_TILE));
-    PHORL_NOTE(policy->report,
-               "the verdict covers the planner's prior alone, and none of what its search adds");
     return phorl_value_fit(imagination, &rollout, policy, arena, error);
 }
 

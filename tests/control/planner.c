@@ -64,9 +64,8 @@ START_TEST(pessimism_keeps_it_near_the_log)
     line_loop loop = {0.8, 0.5, LINE_NOISE, 20, .steps = 20};
     const phorl_run *bold =
         line_run(GREEDY, SET(PLANNER, algo, "policy.candidates=64", "policy.pessimism=0"));
-    const phorl_run *wary =
-        line_run(GREEDY, SET(PLANNER, algo,
-                             _i ? "policy.pessimism=3.5" : "policy.pessimism=30000"));
+    const phorl_run *wary = line_run(
+        GREEDY, SET(PLANNER, algo, _i ? "policy.pessimism=3.5" : "policy.pessimism=30000"));
     ck_assert_double_gt(run_line(controller_of(bold), loop).states.mean, 6);
     ck_assert_double_lt(run_line(controller_of(wary), loop).states.mean, 3);
 }
@@ -91,11 +90,25 @@ START_TEST(a_stored_planner_makes_the_same_moves_within_its_limits)
 }
 END_TEST
 
+/* From the stationary variance under the best gain. The prior would lose twice as much. */
+START_TEST(the_verdict_is_about_the_planner_and_not_its_prior)
+{
+    phorl_run *run =
+        trained(fitted_to(LINE_PLANT, SET(PLANNER, "policy.horizon=2", "policy.candidates=64"),
+                          csv_from(LINE_PROCESS, 1000, 1)));
+    ASSERT_OK(phorl_run_judge(run, &(phorl_options){.threads = 1}, &test_error));
+    const json_t *summary = summary_of(run);
+    ASSERT_NEAR(number_at(summary, "evidence.logged_reward") + number_at(summary, "gain.estimate"),
+                -(1 + 0.1 * 1.2 * 1.2) * 0.01 / (1 - 0.2 * 0.2), 0.003);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_test(tests, it_finds_the_linear_quadratic_optimum);
     tcase_add_test(tests, the_terminal_value_is_the_priors_return);
     tcase_add_test(tests, a_trip_is_no_escape_from_negative_rewards);
     tcase_add_loop_test(tests, pessimism_keeps_it_near_the_log, 0, 2);
+    tcase_add_test(tests, the_verdict_is_about_the_planner_and_not_its_prior);
     tcase_add_test(tests, a_stored_planner_makes_the_same_moves_within_its_limits);
 }
