@@ -131,6 +131,10 @@ static void sum_up(const jury *j, phorl_findings *found)
                              5 / sqrt((double)phorl_log_transitions(j->inquiry->log)));
     found->over_log = compare(j, POLICY, LOGGED, false, allowance);
     found->over_clone = compare(j, POLICY, CLONE, false, allowance);
+    /* The log is not replayed, so the model's errors cost the policy alone. The clone pays for them
+     * too, and without its noise the logged operation should earn no less. */
+    if (j->inquiry->policy != j->inquiry->clone)
+        found->over_log.high = fmax(found->over_log.high, found->over_clone.high);
     /* A clone keeps a little of the noise, so a sliver of what it wins is still there to be won. */
     double sliver = 0.05 * fabs(found->over_log.estimate - found->over_clone.estimate);
     found->over_clone.low -= j->inquiry->policy != j->inquiry->clone ? sliver : 0;

@@ -119,7 +119,7 @@ static void load_lane(phorl_replayer *r, int lane)
 static void find_disturbances(phorl_replayer *r, int time)
 {
     const phorl_model *model = r->forecaster.model;
-    phorl_forecaster_propose(&r->forecaster, r->member, phorl_track_at(&r->replayed, time, 0));
+    phorl_forecaster_step(&r->forecaster, r->member, phorl_track_at(&r->replayed, time, 0));
     double *disturbance = disturbances_at(r, time);
     for (int i = 0; i < model->plant->states.count + model->plant->logged_reward; i++) {
         int column = i < model->plant->states.count ? i : model->plant->reward,
@@ -203,10 +203,10 @@ static void step(phorl_replayer *r, const phorl_conduct *driver, phorl_actor *ac
     phorl_forecaster_propose(&r->forecaster, r->member, now);
     if (driver->imitates)
         phorl_noise_draw(&r->noise);
-    else
-        recall(r, time + 1);
     phorl_forecaster_commit(&r->forecaster, r->member, driver->imitates ? r->noise.values : NULL,
                             now);
+    if (!driver->imitates) /* after the exact laws, which would bend the log's noise */
+        recall(r, time + 1);
     phorl_noise_sense(&r->noise, phorl_track_at(&r->replayed, time + 1, 0),
                       phorl_track_at(&r->seen, time + 1, 0));
 }

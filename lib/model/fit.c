@@ -188,12 +188,13 @@ static phorl_status train_beside_filter(const phorl_fitting *fitting)
     return PHORL_OK;
 }
 
-/* Only where nobody was reacting to the plant. A refit is there to doubt, and is not tuned. */
+/* Only where nobody was reacting to the plant. A refit is there to doubt, and keeps its residual as
+ * it is. */
 static phorl_status go_by_free_runs(const phorl_fitting *fitting)
 {
     bool unrolled = false, merited = true;
     PHORL_TRY(phorl_weigh_residual(fitting, &merited));
-    if (!fitting->doubts_moves && (merited || fitting->multi_step))
+    if (merited || fitting->multi_step)
         PHORL_TRY(phorl_unroll_residual(fitting, &unrolled));
     if (unrolled)
         PHORL_TRY(phorl_weigh_residual(fitting, &merited));
@@ -212,7 +213,8 @@ static phorl_status fit_networks(const phorl_fitting *fitting)
                                          : phorl_train_residual(fitting, fitting->lessons));
     if (fitting->model->plant->model.epochs == PHORL_AUTO)
         PHORL_TRY(phorl_prune_residual(fitting));
-    if (fitting->model->plant->model.epochs == PHORL_AUTO && !fitting->under_feedback)
+    if (fitting->model->plant->model.epochs == PHORL_AUTO && !fitting->under_feedback &&
+        !fitting->doubts_moves)
         PHORL_TRY(go_by_free_runs(fitting));
     return phorl_measure_uncertainty(fitting);
 }

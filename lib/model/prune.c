@@ -44,10 +44,22 @@ static void cut_target(const phorl_model *model, int target, cut what)
             (float)(model->centre[target] / model->scale[target]);
 }
 
+/* Members that differed in their feedback from the states would each run away in its own time. */
 void phorl_drop_residual(const phorl_model *model)
 {
-    for (int target = 0; target < phorl_measured_count(model->plant); target++)
+    /* Through the gains, any difference at all adds up in an unmeasured state. */
+    bool drifts = model->plant->hidden_count > 0 && !model->filter_map;
+    for (int target = 0; target < phorl_measured_count(model->plant); target++) {
         cut_target(model, target, NETWORK_AND_MAP);
+        for (int i = 0; i <= model->features.count; i++) {
+            bool bias = i == model->features.count;
+            float none = bias ? (float)(-model->centre[target] / model->scale[target]) : 0;
+            if (drifts || (!bias && model->features.at[i].column < model->plant->states.count))
+                for (int member = 0; member < model->members; member++)
+                    phorl_member_linear(model, member)[phorl_map_index(&model->linear, target, i)] =
+                        none;
+        }
+    }
 }
 
 /* The deepest cut, up to `most`, that costs the target little at one step. */
