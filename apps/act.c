@@ -12,7 +12,7 @@ static bool read_line(char *line)
     size_t length = 0;
     bool whole = true;
     int byte = 0;
-    while ((byte = getchar_unlocked()) != EOF && byte != '\n') {
+    while ((byte = getchar_unlocked()) != EOF && byte != '\n' && byte != '\r') {
         whole = whole && byte != '\0' && length < PHORL_LONGEST_LINE;
         if (whole)
             line[length++] = (char)byte;
@@ -28,7 +28,7 @@ static phorl_status read_header(session *s, phorl_filter *filter, char *line)
     do {
         if (!read_line(line))
             return PHORL_REFUSE(&s->error, "standard input ended before a header came");
-    } while (phorl_filter_is_blank(line));
+    } while (phorl_filter_is_preamble(filter, line));
     phorl_status status = phorl_filter_header(filter, line, &s->error);
     if (status != PHORL_OK)
         phorl_error_prefix(&s->error, "standard input: ");

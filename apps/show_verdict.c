@@ -3,9 +3,12 @@
 
 static void show_estimate(const char *title, const json_t *gain)
 {
-    if (!isnan(number(gain, "estimate")))
-        printf("  %-40s %10.3g   %.3g to %.3g\n", title, number(gain, "estimate"),
-               number(gain, "low"), number(gain, "high"));
+    if (isnan(number(gain, "estimate")))
+        return;
+    printf("  %-40s %10.3g", title, number(gain, "estimate"));
+    if (!isnan(number(gain, "low")))
+        printf("   %.3g to %.3g", number(gain, "low"), number(gain, "high"));
+    putchar('\n');
 }
 
 void show_verdict(const json_t *judgement)

@@ -114,9 +114,14 @@ static bool keep_time(phorl_filter *filter)
     return !filter->early;
 }
 
+static bool is_blank(const char *line)
+{
+    return line[strspn(line, " \r\n")] == '\0';
+}
+
 bool phorl_filter_row(phorl_filter *filter, const char *line)
 {
-    if (phorl_filter_is_blank(line))
+    if (is_blank(line))
         return false;
     bool sound = phorl_csv_split(&filter->csv, line) == PHORL_ROW_SOUND;
     bool due = !sound || keep_time(filter);
@@ -135,9 +140,13 @@ bool phorl_filter_row(phorl_filter *filter, const char *line)
     return true;
 }
 
-bool phorl_filter_is_blank(const char *line)
+/* Anything that may be a wrong header is refused at once, since its sender waits for an answer. */
+bool phorl_filter_is_preamble(const phorl_filter *filter, const char *line)
 {
-    return line[strspn(line, " \r\n")] == '\0';
+    const char *rest = line + strcspn(line, ",;\t");
+    bool one_cell = rest[strspn(rest, ",;\t ")] == '\0';
+    return is_blank(line) || strncmp(line, "# ", 2) == 0 || strncasecmp(line, "sep=", 4) == 0 ||
+           (one_cell && filter->plant->observation_count > 1 && strchr(line, ' '));
 }
 
 void phorl_filter_close(phorl_filter *filter)

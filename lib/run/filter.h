@@ -34,7 +34,9 @@ phorl_status phorl_filter_header(phorl_filter *filter, const char *line, phorl_e
 
 /* Every row gets an answer, however bad it is. False for a blank line, which is no row. */
 bool phorl_filter_row(phorl_filter *filter, const char *line);
-bool phorl_filter_is_blank(const char *line);
+
+/* Whether a line before the header is to be passed over. */
+bool phorl_filter_is_preamble(const phorl_filter *filter, const char *line);
 void phorl_filter_close(phorl_filter *filter);
 
 #endif
