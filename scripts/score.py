@@ -8,7 +8,10 @@ lowest and highest of the seeds: of five, they hold the true median with 94% con
 
 import argparse
 from dataclasses import dataclass
+from pathlib import Path
 from statistics import mean, median
+
+import yaml
 
 from common import (
     CONFIGS,
@@ -25,7 +28,7 @@ from common import (
 COLUMNS = {
     "4000": ("4,000 rows", 4000, []),
     "500": ("500 rows", 500, []),
-    "no-physics": ("4,000 rows, no physics", 4000, ["equations={}", "laws={}"]),
+    "no-physics": ("4,000 rows, no physics", 4000, ["laws={}"]),
 }
 
 
@@ -36,6 +39,14 @@ class Result:
     cpu_seconds: float
 
 
+def without_dynamics(plant: Path, folder: Path) -> Path:
+    """Named expressions stay, since the reward may use them."""
+    file = yaml.safe_load(plant.read_text())
+    file["equations"] = {key: value for key, value in file["equations"].items() if "(" not in key}
+    (folder / "plant.yaml").write_text(yaml.safe_dump(file, sort_keys=False))
+    return folder / "plant.yaml"
+
+
 def attempt(
     process: str, column: str, seed: int, options: argparse.Namespace, best: dict[str, float]
 ) -> Result:
@@ -43,7 +54,9 @@ def attempt(
     algo = ["--algo", options.algo] if options.algo else []
     with scratch() as folder:
         log, run = collect(process, folder / "log.csv", rows, seed), folder / "run"
-        arguments = [CONFIGS / f"{process}.yaml", log, "-o", run, "--seed", seed, *algo]
+        plant = CONFIGS / f"{process}.yaml"
+        plant = without_dynamics(plant, folder) if column == "no-physics" else plant
+        arguments = [plant, log, "-o", run, "--seed", seed, *algo]
         outcome = phorl("run", *arguments, settings=[*settings, *options.set])
         report = evaluate(run, process, ["evaluate.best_steps=0"] if process in best else [])
     if process not in best:

@@ -102,7 +102,9 @@ class Result:
         return gain["low"] is None or bool(gain["low"] <= truth <= gain["high"])
 
 
-def attempt(case: Callable[[Job], None], name: str, seed: int, variety: int) -> Result:
+def attempt(
+    case: Callable[[Job], None], name: str, seed: int, variety: int, overrides: list[str]
+) -> Result:
     files = [
         yaml.safe_load((folder / f"{name}.yaml").read_text()) for folder in (CONFIGS, PROCESSES)
     ]
@@ -116,7 +118,7 @@ def attempt(case: Callable[[Job], None], name: str, seed: int, variety: int) -> 
         process.write_text(yaml.safe_dump(job.process, sort_keys=False))
         options = ["--seed", seed, "--threads=1", "--json"]
         phorl("collect", process, "-o", log, "--rows", job.rows, *options)
-        judged = phorl("run", plant, log, "-o", run, *options).json
+        judged = phorl("run", plant, log, "-o", run, *options, settings=overrides).json
         settings = ["evaluate.best_steps=0", "evaluate.episodes=256"]
         true = phorl("evaluate", run, "--process", process, *options, settings=settings).json
     return Result(name, judged, true)
@@ -150,6 +152,7 @@ def main() -> None:
     parser.add_argument("--processes", nargs="+", choices=names, default=names)
     parser.add_argument("--runs", type=int, default=50, help="of each case (50)")
     parser.add_argument("--details", type=Path, help="a file for each run's own figures")
+    parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="for run")
     options = parser.parse_args()
     wrong = ["`better`, yet below the log", "`better`, yet below the operator"]
     found = ["Real gains called `better`", "Interval holds the gain"]
@@ -158,7 +161,9 @@ def main() -> None:
     for name in options.only:
         with ThreadPoolExecutor(len(CORES)) as pool:
             runs = [
-                pool.submit(attempt, cases[name], options.processes[i % count], i, i // count)
+                pool.submit(
+                    attempt, cases[name], options.processes[i % count], i, i // count, options.set
+                )
                 for i in range(options.runs)
             ]
         results = [run.result() for run in runs]

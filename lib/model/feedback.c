@@ -66,7 +66,7 @@ phorl_status phorl_look_for_feedback(phorl_fitting *fitting)
     fitting->under_feedback = phorl_gram_rows(&gram) < 10.0 * columns.count;
     for (int move = first_move; move < columns.count; move++) {
         fitting->under_feedback |= error_from(&regression, &gram, first_move, move) <
-                                   0.95 * error_from(&regression, &gram, blind, move);
+                                   (0.99 - 2 / phorl_gram_rows(&gram)) * error_from(&regression, &gram, blind, move);
     }
     return PHORL_OK;
 }

@@ -193,11 +193,10 @@ static phorl_status train_beside_filter(const phorl_fitting *fitting)
 static phorl_status go_by_free_runs(const phorl_fitting *fitting)
 {
     bool unrolled = false, merited = true;
-    PHORL_TRY(phorl_weigh_residual(fitting, &merited));
-    if (merited || fitting->multi_step)
+    /* Where the physics gained nothing from them, the runs' errors are the plant's own noise. */
+    if (fitting->multi_step)
         PHORL_TRY(phorl_unroll_residual(fitting, &unrolled));
-    if (unrolled)
-        PHORL_TRY(phorl_weigh_residual(fitting, &merited));
+    PHORL_TRY(phorl_weigh_residual(fitting, &merited));
     if (!merited)
         phorl_drop_residual(fitting->model);
     json_object_set_new(fitting->model->report, "free_runs",

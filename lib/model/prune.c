@@ -65,7 +65,7 @@ void phorl_drop_residual(const phorl_model *model)
 /* The deepest cut, up to `most`, that costs the target little at one step. */
 static cut affordable(const pruner *p, int target, cut most)
 {
-    while (most > NOTHING && p->fitting->under_feedback &&
+    while (most > NOTHING && !p->fitting->multi_step &&
            !(p->one_step[(int)most * p->measured + target] < LITTLE_GAIN * p->one_step[target]))
         most--;
     return most;
@@ -95,7 +95,7 @@ static phorl_status measure(const pruner *p, double *scores, double *total)
     for (int target = 0; target < p->measured; target++) {
         double floor = 1e-3 * p->model->typical[target];
         scores[target] = log(fmin(p->free_run[target], 1e300) + floor) +
-                         (p->fitting->under_feedback ? 1 : 0.25) *
+                         (p->fitting->multi_step ? 0.25 : 1) *
                              log(p->one_step[(int)p->cuts[target] * p->measured + target] + floor);
         *total += scores[target];
     }
