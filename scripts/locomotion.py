@@ -31,7 +31,10 @@ PLANT = {
     "reward": "logged",
     "model": {"members": 7, "hidden": [200] * 4, "history": 0, "rate": 0.001, "decay": 0.01},
 }
-MOPO = ["hidden=256,256", "batch=256", "horizon=5", "real=0.05", "discount=0.99"]
+# The published sizes, with rates that suit a hundredth of the published updates.
+MOPO = ["hidden=256,256", "batch=256", "horizon=5", "real=0.05", "imagined=32", "exploration=0.089"]
+MOPO += ["discount=0.98", "rate=0.001", "critic_rate=0.002", "polyak=0.02", "decay=0"]
+MOPO += ["pessimism=30"]
 
 
 def write_buffer(path: Path, rows: int) -> None:
@@ -69,7 +72,8 @@ def drive(run: Path, episode: int) -> float:
     task, total = gymnasium.make(TASK), 0.0
     state, _ = task.reset(seed=SEED + episode)
     pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    with subprocess.Popen([PHORL, "act", run, "--quiet"], **pipes) as act:
+    # A runner has no steady state, so there is no offset to correct.
+    with subprocess.Popen([PHORL, "act", run, "--quiet", "--set=policy.drift=off"], **pipes) as act:
 
         def ask(cells: Any) -> list[str]:
             assert act.stdin and act.stdout
@@ -96,8 +100,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="to keep the buffer and the runs in")
     parser.add_argument("--rows", type=int, default=100_000, help="in the buffer (100000)")
-    parser.add_argument("--epochs", type=int, default=25, help="of the model's fit (25)")
-    parser.add_argument("--updates", type=int, default=40_000, help="of mopo-sac (40000)")
+    parser.add_argument("--epochs", type=int, default=20, help="of the model's fit (20)")
+    parser.add_argument("--updates", type=int, default=22_000, help="of mopo-sac (22000)")
     parser.add_argument("--episodes", type=int, default=10, help="for each controller (10)")
     parser.add_argument("--threads", type=int, default=1, help="for phorl (1)")
     options = parser.parse_args()

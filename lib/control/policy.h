@@ -37,7 +37,10 @@ static inline bool phorl_policy_foresees(const phorl_policy *policy)
 phorl_status phorl_policy_create(const phorl_plant *plant, phorl_history history,
                                  phorl_widths hidden, phorl_policy **policy, phorl_error *error);
 
-/* At least `history`, and as much as the plant's own lags and noisy sensors need. */
+/* At least `history`, and as much as the plant's own lags and rate limits need. */
+phorl_history phorl_least_history(const phorl_plant *plant, phorl_history history);
+
+/* The same, and as much as noisy sensors need. */
 phorl_history phorl_policy_history(const phorl_plant *plant, phorl_history history);
 
 /* Borrows the policy's arrays. */

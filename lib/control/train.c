@@ -151,18 +151,29 @@ static phorl_status train(const phorl_model *model, const phorl_log *log, phorl_
     return phorl_prepare_drift(&imagination, policy, arena, error);
 }
 
+/* A dataset with its own rewards and no sensor noise holds whole states. The published learners
+ * see nothing else, and so get only as much of the past as the model needs. */
+static phorl_history history_for(const phorl_model *model, phorl_algorithm algorithm)
+{
+    const phorl_plant *plant = model->plant;
+    int given = plant->policy.history;
+    if (given != PHORL_AUTO)
+        return phorl_least_history(plant, (phorl_history){given, given, 0});
+    if (phorl_method_of(algorithm) && plant->logged_reward && !model->filter_map)
+        return phorl_least_history(plant, model->history);
+    return phorl_policy_history(plant, algorithm == PHORL_BC ? phorl_clone_history(plant) : model->history);
+}
+
 phorl_status phorl_policy_train(const phorl_model *model, const phorl_log *log, phorl_recipe recipe,
                                 const phorl_options *options, phorl_policy **policy,
                                 phorl_error *error)
 {
     const phorl_plant *plant = model->plant;
-    phorl_history history =
-        recipe.algorithm == PHORL_BC ? phorl_clone_history(plant) : model->history;
     /* A planner runs its prior at every step of every candidate, and needs only a rough one. */
     phorl_widths hidden = phorl_is_planner(recipe.algorithm) ? (phorl_widths){1, {PRIOR_WIDTH}}
                                                              : plant->policy.hidden;
     PHORL_TRY(
-        phorl_policy_create(plant, phorl_policy_history(plant, history), hidden, policy, error));
+        phorl_policy_create(plant, history_for(model, recipe.algorithm), hidden, policy, error));
     phorl_arena arena = {0};
     phorl_status status = train(model, log, recipe, options, *policy, &arena, error);
     phorl_arena_free(&arena);

@@ -57,6 +57,7 @@ const phorl_setting phorl_policy_setting_table[] = {
     {POLICY(steps, INTEGER), "auto", "an exact count of updates, with no early stop", .low = 0,
      .high = 1e7},
     {POLICY(horizon, INTEGER), "auto", "samples in a rollout", .low = 1, .high = 5000},
+    {POLICY(history, INTEGER), "auto", "past samples that the policy sees", .low = 0, .high = PHORL_MAX_HISTORY},
     {POLICY(rate, NUMBER), "auto", "the first learning rate", .low = 1e-9, .high = 1e9},
     {POLICY(pessimism, NUMBER), "1", "multiplies the price of uncertainty; 0 turns it off",
      .low = 0, .high = 1e6},

@@ -48,7 +48,7 @@ typedef enum phorl_uncertainty {
 enum { PHORL_OFF, PHORL_ON };
 
 typedef struct phorl_policy_settings {
-    int algo, batch, steps, horizon;
+    int algo, batch, steps, horizon, history;
     phorl_widths hidden;
     double rate, pessimism;
     int candidates, filter, drift;
