@@ -146,6 +146,18 @@ void show_parameters(const json_t *parameters)
     }
 }
 
+static void show_noise(const json_t *states)
+{
+    int width = widest_key(states, 14);
+    if (states)
+        printf("\n  %-*s %10s %10s\n", width, "Noise", "process", "sensor");
+    const char *name;
+    const json_t *noise;
+    EACH_MEMBER (states, name, noise)
+        printf("  %-*s %10.3g %10.3g\n", width, name, number(noise, "process"),
+               number(noise, "sensor"));
+}
+
 static void show_laws(const json_t *laws)
 {
     int width = widest_key(laws, 14);
@@ -179,6 +191,7 @@ void show_fit(const json_t *fit)
     show_parameters(json_object_get(fit, "parameters"));
     show_errors(json_object_get(fit, "held_out"), "Held-out RMSE");
     show_errors(json_object_get(fit, "test"), "Test RMSE");
+    show_noise(json_object_get(fit, "noise"));
     show_laws(json_object_get(fit, "laws"));
     show_notes(fit);
 }
@@ -196,8 +209,12 @@ void show_training(const json_t *train)
 {
     const json_t *in_model = json_object_get(train, "in_model");
     if (!in_model) {
-        printf("Controller: a clone of the logged operation, %.0f updates\n",
-               number(train, "updates"));
+        if (json_object_get(train, "candidates"))
+            printf("Controller: %s, trying %.0f plans of %.0f samples for each move\n",
+                   text(train, "algo"), number(train, "candidates"), number(train, "horizon"));
+        else
+            printf("Controller: a clone of the logged operation, %.0f updates\n",
+                   number(train, "updates"));
         show_notes(train);
         return;
     }

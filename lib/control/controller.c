@@ -11,6 +11,7 @@ struct phorl_controller {
     phorl_runtime_state state;
     phorl_observer observer;
     phorl_planner planner;
+    double *observation, *applied, *action; /* gathered from a track */
     char reason[256];
 };
 
@@ -36,6 +37,9 @@ static void equip(phorl_controller *c, const phorl_model *model, const phorl_pol
     c->state.drift = phorl_drift_for(model, policy, &c->runtime, &c->arena);
     c->state.history = PHORL_NEW_GRID(&c->arena, double, c->runtime.depth + 1, c->runtime.width);
     c->state.scratch = PHORL_NEW(&c->arena, float, 3 * widest);
+    c->observation = PHORL_NEW(&c->arena, double, c->runtime.sensor_count);
+    c->applied = PHORL_NEW(&c->arena, double, c->runtime.action_count);
+    c->action = PHORL_NEW(&c->arena, double, c->runtime.action_count);
     phorl_knowledge knowledge = {
         observe(c, model, phorl_policy_foresees(policy) || policy->strategy), c->state.drift};
     c->state.guard = phorl_guard_for(model, policy, knowledge, &c->arena);
@@ -66,6 +70,20 @@ phorl_status phorl_controller_open(const phorl_model *model, const phorl_policy 
 void phorl_controller_reset(phorl_controller *controller)
 {
     phorl_runtime_reset(&controller->runtime, &controller->state);
+    if (controller->observer.labs)
+        phorl_observer_forget_labs(&controller->observer);
+}
+
+phorl_status phorl_controller_lab(phorl_controller *controller, const char *state, double value,
+                                  phorl_error *error)
+{
+    int column = phorl_plant_find(controller->plant, state);
+    if (column < 0 || controller->plant->schema.columns[column].need != PHORL_COLUMN_SPARSE)
+        return PHORL_REFUSE(error, "'%s' is not a state with `measured: sometimes`", state);
+    const phorl_drift *drift = controller->state.drift;
+    if (isfinite(value))
+        controller->observer.labs[column] = value - (drift ? drift->shift[column] : 0);
+    return PHORL_OK;
 }
 
 bool phorl_controller_step(phorl_controller *controller, const double *observation,
@@ -73,6 +91,28 @@ bool phorl_controller_step(phorl_controller *controller, const double *observati
 {
     return phorl_runtime_step(&controller->runtime, &controller->state, observation, applied,
                               action);
+}
+
+static ptrdiff_t place_of(const int *columns, int column)
+{
+    return (ptrdiff_t)(columns ? columns[column] : column) * PHORL_TILE;
+}
+
+bool phorl_controller_drive(phorl_controller *c, bool first, const int *columns, int width,
+                            double *lane)
+{
+    const phorl_plant *plant = c->plant;
+    const double *before = lane + phorl_offset(width, 0, -1);
+    if (first)
+        phorl_controller_reset(c);
+    for (int i = 0; i < plant->observation_count; i++)
+        c->observation[i] = lane[place_of(columns, plant->observed[i])];
+    for (int i = 0; i < plant->actions.count; i++)
+        c->applied[i] = before[place_of(columns, plant->actions.first + i)];
+    bool known = phorl_controller_step(c, c->observation, c->applied, c->action);
+    for (int i = 0; i < plant->actions.count; i++)
+        lane[place_of(columns, plant->actions.first + i)] = c->action[i];
+    return known;
 }
 
 const char *phorl_controller_reason(phorl_controller *controller)

@@ -82,8 +82,13 @@ phorl_status try_files(const char *const *texts, phorl_log **log)
 {
     const char *paths[8];
     int count = 0;
-    for (; texts[count]; count++)
-        paths[count] = scratch_file(phorl_arena_text(&test_arena, "%d.csv", count), texts[count]);
+    for (; texts[count]; count++) {
+        paths[count] = scratch_path(phorl_arena_text(&test_arena, "%d.csv", count));
+        remove(paths[count]); /* overwriting would wait for the disk */
+        FILE *stream = fopen(paths[count], "w");
+        fputs(texts[count], stream);
+        fclose(stream);
+    }
     return phorl_log_read_files(&tank, paths, count, 0, log, &test_error);
 }
 
@@ -93,6 +98,13 @@ phorl_log *read_files(const char *const *texts)
     ASSERT_OK(try_files(texts, &log));
     assert_balanced(log);
     return kept(log);
+}
+
+void assert_sound(const phorl_log *log)
+{
+    for (const phorl_segment *at = log->segments; at < log->segments + log->segment_count; at++)
+        for (size_t k = 0; at->rows > 1 && k < at->rows * (size_t)log->width; k++)
+            ASSERT_NEAR(isfinite(phorl_log_row(log, at->first)[k]) != 0, 1, 0);
 }
 
 void assert_balanced(const phorl_log *log)
