@@ -22,7 +22,8 @@ static void add_features(phorl_features *features, const phorl_plant *plant, pho
 phorl_history phorl_least_history(const phorl_plant *plant, phorl_history history)
 {
     PHORL_FOR_SPAN (action, plant->actions)
-        history.moves = PHORL_MAX(history.moves, isfinite(plant->quantities[action].max_change) != 0);
+        history.moves =
+            PHORL_MAX(history.moves, isfinite(plant->quantities[action].max_change) != 0);
     const phorl_formula *formulas[] = {&plant->rates, &plant->update, &plant->task};
     for (int f = 0; f < PHORL_COUNT(formulas); f++)
         for (int i = 0; i < formulas[f]->varying; i++) {
@@ -37,7 +38,8 @@ phorl_history phorl_policy_history(const phorl_plant *plant, phorl_history histo
 {
     enum { FILTERING = 2 }; /* enough to tell a sensor's noise from a real change */
     return phorl_least_history(plant, (phorl_history){PHORL_MAX(history.states, FILTERING),
-                                      PHORL_MAX(history.moves, FILTERING), history.targets});
+                                                      PHORL_MAX(history.moves, FILTERING),
+                                                      history.targets});
 }
 
 static phorl_drift_rule blank_rule(const phorl_plant *plant, phorl_arena *arena)

@@ -161,7 +161,8 @@ static phorl_history history_for(const phorl_model *model, phorl_algorithm algor
         return phorl_least_history(plant, (phorl_history){given, given, 0});
     if (phorl_method_of(algorithm) && plant->logged_reward && !model->filter_map)
         return phorl_least_history(plant, model->history);
-    return phorl_policy_history(plant, algorithm == PHORL_BC ? phorl_clone_history(plant) : model->history);
+    return phorl_policy_history(plant, algorithm == PHORL_BC ? phorl_clone_history(plant)
+                                                             : model->history);
 }
 
 phorl_status phorl_policy_train(const phorl_model *model, const phorl_log *log, phorl_recipe recipe,
