@@ -74,7 +74,7 @@ static bool reads(const phorl_plant *plant, const char *text, size_t size)
     return true;
 }
 
-/* A starter's text comes from the log's, and must still be a plant file. */
+/* A starter's text comes from the log's, and must still be a plant file, if one with no states. */
 static bool starts_a_plant(const char *text, size_t size)
 {
     char *starter = NULL;
@@ -82,7 +82,8 @@ static bool starts_a_plant(const char *text, size_t size)
     if (!succeeds(phorl_plant_starter(file_holding(0, text, size), NULL, &one_thread, &starter,
                                       &fuzz_error)))
         return false;
-    REQUIRE(phorl_plant_parse(starter, NULL, &plant, &fuzz_error) == PHORL_OK);
+    REQUIRE(phorl_plant_parse(starter, NULL, &plant, &fuzz_error) == PHORL_OK ||
+            strstr(fuzz_error.message, "needs a measured state"));
     phorl_plant_free(plant);
     phorl_text_free(starter);
     return true;
