@@ -28,8 +28,9 @@ static int unprintable(const unsigned char *at, unsigned *code)
 {
     bool separator = at[0] == 0xe2 && at[1] == 0x80 && (at[2] == 0xa8 || at[2] == 0xa9);
     bool control = at[0] == 0xc2 && at[1] < 0xa0;
-    *code = separator ? 0x2028U + (at[2] & 1) : at[control];
-    return separator ? 3 : control ? 2 : at[0] < ' ' || at[0] == 0x7f;
+    bool unassigned = at[0] == 0xef && at[1] == 0xbf && at[2] >= 0xbe;
+    *code = separator || unassigned ? (separator ? 0x2028U : 0xfffeU) + (at[2] & 1) : at[control];
+    return separator || unassigned ? 3 : control ? 2 : at[0] < ' ' || at[0] == 0x7f;
 }
 
 static void write_quoted(FILE *stream, const char *text)

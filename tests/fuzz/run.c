@@ -11,16 +11,18 @@
 
 #define STORED "tests/apps/0.1.0/"
 
-/* Two of format version 1, one of the present version, and a job cancelled in each of its loops. */
-enum { HYBRID, BLACK_BOX, PRESENT, ENSEMBLE, CONTROLLER, RUNS, MOST_EDITS = 8 };
-static const char *const names[RUNS] = {"hybrid", "black-box", "present", "ensemble", "controller"};
+/* Two runs of format version 1, two of the present version, and then cancelled jobs. */
+enum { HYBRID, BLACK_BOX, PRESENT, PLANNER, ENSEMBLE, CONTROLLER, LEARNER, RUNS };
+enum { MOST_EDITS = 8 };
+static const char *const names[RUNS] = {"hybrid",   "black-box",  "present", "planner",
+                                        "ensemble", "controller", "learner"};
 static const char *const files[] = {"model.h5", "policy.h5", "log.h5", "checkpoint.h5"};
 
 #define QUICK "policy.steps=3", "policy.horizon=4", "policy.batch=32", "policy.hidden=3"
 static const char *const quick[] = {QUICK, NULL};
 static const char small_plant[] =
     "{sample_time: 2 s, states: [x], actions: {u: {range: [-2, 2]}}, reward: -next(x)^2,\n"
-    " limits: {top: x < 0.2}, model: {members: 2, hidden: [3], epochs: 20}, policy: {algo: mopo}}";
+    " limits: {top: x < 0.2}, model: {members: 2, hidden: [3], epochs: 20}}";
 
 static char scratch[PATH_MAX];
 
@@ -43,7 +45,7 @@ static const char *place(const char *folder, const char *file)
 static char *contents_of(const char *path, size_t *size)
 {
     char *bytes = NULL;
-    REQUIRE(phorl_file_read(path, 1 << 18, &fuzz_arena, &bytes, size, &fuzz_error) == PHORL_OK);
+    REQUIRE(phorl_file_read(path, 1 << 20, &fuzz_arena, &bytes, size, &fuzz_error) == PHORL_OK);
     return bytes;
 }
 
@@ -67,11 +69,17 @@ static phorl_status do_job(int kind, const phorl_options *options, phorl_run **r
 {
     const char *path = kind == PRESENT ? STORED "dataset.h5" : STORED "probe.csv";
     const char *paths[] = {path, path};
+    const char *settings[] = {QUICK, "policy.candidates=64",
+                              kind == PLANNER   ? "policy.algo=mppi"
+                              : kind == LEARNER ? "policy.algo=mopo-sac"
+                                                : "policy.algo=mopo",
+                              NULL};
     phorl_plant *plant = NULL;
     phorl_log *log = NULL;
-    REQUIRE(succeeds(kind == PRESENT
-                         ? phorl_plant_load(STORED "hybrid/plant.yaml", quick, &plant, &fuzz_error)
-                         : phorl_plant_parse(small_plant, quick, &plant, &fuzz_error)));
+    REQUIRE(
+        succeeds(kind == PRESENT
+                     ? phorl_plant_load(STORED "hybrid/plant.yaml", settings, &plant, &fuzz_error)
+                     : phorl_plant_parse(small_plant, settings, &plant, &fuzz_error)));
     REQUIRE(succeeds(phorl_log_read(plant, paths, 2, &one_thread, &log, &fuzz_error)));
     phorl_status status = phorl_run_fit(plant, log, NULL, options, run, &fuzz_error);
     phorl_log_free(log);
@@ -81,15 +89,16 @@ static phorl_status do_job(int kind, const phorl_options *options, phorl_run **r
 
 static void prepare_run(int kind)
 {
-    phorl_options options = {.threads = 1, .progress = cancel_in, .context = (char *)names[kind]};
+    phorl_options options = {
+        .threads = 1, .progress = cancel_in, .context = (char *)names[PHORL_MIN(kind, CONTROLLER)]};
+    bool ends = kind < ENSEMBLE;
     phorl_checkpoint *checkpoint = NULL;
     phorl_run *run = NULL;
     REQUIRE(succeeds(phorl_checkpoint_open(NULL, &options, &checkpoint, &fuzz_error)));
-    REQUIRE(do_job(kind, &options, &run) == (kind == PRESENT ? PHORL_OK : PHORL_CANCELLED));
-    REQUIRE(succeeds(
-        kind == PRESENT
-            ? phorl_run_save(run, place(names[kind], ""), false, &fuzz_error)
-            : phorl_checkpoint_save(checkpoint, place(names[kind], "checkpoint.h5"), &fuzz_error)));
+    REQUIRE(do_job(kind, &options, &run) == (ends ? PHORL_OK : PHORL_CANCELLED));
+    REQUIRE(succeeds(ends ? phorl_run_save(run, place(names[kind], ""), false, &fuzz_error)
+                          : phorl_checkpoint_save(checkpoint, place(names[kind], "checkpoint.h5"),
+                                                  &fuzz_error)));
     phorl_run_free(run);
     phorl_checkpoint_free(checkpoint);
 }
@@ -140,6 +149,8 @@ static bool use_run(bool to_train)
     if (!succeeds(phorl_run_open(place("edited", ""), quick, NULL, &run, &fuzz_error)))
         return false;
     size_t size = 0;
+    /* Sound, but slow under the sanitisers. */
+    run->model->substeps.count = PHORL_MIN(run->model->substeps.count, 8);
     predict(run);
     act_on(run, contents_of(STORED "probe.csv", &size));
     phorl_text_free(phorl_run_summary(run));
@@ -180,7 +191,7 @@ bool accepts(char *input, size_t size)
     for (strsep(&input, "\n"); input && *input; edits++)
         if (edits == MOST_EDITS || !apply_edit(place("edited", ""), strsep(&input, "\n")))
             return false;
-    return kind > PRESENT ? resume(kind) : use_run(to_train);
+    return kind >= ENSEMBLE ? resume(kind) : use_run(to_train);
 }
 
 /* libFuzzer has the first, and calls the second. Most mutations add an edit that names a real
@@ -200,7 +211,7 @@ size_t LLVMFuzzerCustomMutator(uint8_t *bytes, size_t size, size_t room, unsigne
         size = (size_t)(end + 1 - bytes);
     static const int weighted[] = {0, 0, 0, 0, 1, 1, 1, 2};
     const char *file =
-        files[kind > PRESENT ? 3 : weighted[phorl_random_below(&random, PHORL_COUNT(weighted))]];
+        files[kind >= ENSEMBLE ? 3 : weighted[phorl_random_below(&random, PHORL_COUNT(weighted))]];
     const char *edit = invent_edit(place(names[kind], ""), file, &random);
     size_t added = PHORL_MIN(strlen(edit), room - size);
     memcpy(bytes + size, edit, added);
