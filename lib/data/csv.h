@@ -18,9 +18,10 @@ enum { PHORL_MOST_CELLS = 16384, PHORL_NO_CELL = -1 };
 typedef struct phorl_csv {
     const phorl_log_schema *schema;
     const struct phorl_sieve *sieve;
-    size_t line;      /* for messages; the caller may keep it up to date */
-    bool may_be_long; /* the caller can read the long form */
-    bool is_part;     /* of joined files, so it needs a time, but only some of the variables */
+    size_t line;          /* for messages; the caller may keep it up to date */
+    bool may_be_long;     /* the caller can read the long form */
+    bool knows_separator; /* a header does not choose it */
+    bool is_part;         /* of joined files, so it needs a time, but only some of the variables */
 
     /* From the header. A position is PHORL_NO_CELL where the column is absent or never read. */
     char separator;

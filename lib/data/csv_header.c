@@ -134,11 +134,11 @@ static int count_missing(const phorl_csv *csv)
 int phorl_csv_try_header(phorl_csv *csv, const char *line)
 {
     int fewest = INT_MAX;
-    char best = ',';
-    for (const char *separator = "\t;,"; *separator; separator++) {
+    char best = ',', known[] = {csv->separator, '\0'};
+    for (const char *separator = csv->knows_separator ? known : "\t;,"; *separator; separator++) {
         csv->separator = *separator;
         phorl_csv_split(csv, line);
-        int missing = csv->count > 1 || *separator == ',' ? count_missing(csv) : INT_MAX;
+        int missing = csv->count > 1 || !separator[1] ? count_missing(csv) : INT_MAX;
         if (missing < fewest) {
             fewest = missing;
             best = *separator;

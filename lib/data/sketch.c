@@ -156,6 +156,8 @@ static phorl_status find_columns(sketcher *s, phorl_error *error)
     if (!phorl_lines_rewind(&s->lines))
         return PHORL_REFUSE(error, "%s is a pipe, which cannot be read twice; save it as a file",
                             s->lines.path);
+    s->csv.separator = s->glance.separator;
+    s->csv.knows_separator = true; /* so that a position means the same in both */
     PHORL_TRY(read_header(s, false, error));
     suggest_time(s);
     PHORL_TRY(read_header(s, false, error));
