@@ -72,6 +72,8 @@ static bool is_special(const phorl_csv *csv, int position)
  * never there, whether it is the long form by its names. */
 static phorl_status read_header(sketcher *s, bool for_long_form, phorl_error *error)
 {
+    static const phorl_column absent = {.name = "\n"};
+    s->schema.columns = &absent;
     s->schema.width = s->csv.may_be_long = for_long_form;
     phorl_status status = phorl_csv_read_header(&s->csv, s->glance.header_line, error);
     if (status != PHORL_OK)
@@ -274,6 +276,8 @@ static phorl_status read_columns(sketcher *s, const char *path, int threads, pho
         places[s->schema.width] = i;
         columns[s->schema.width++] = (phorl_column){column->header, .role = PHORL_COLUMN_ACTION};
     }
+    if (s->schema.width == 0)
+        return PHORL_REFUSE(error, "%s has no column or tag to make a variable of", path);
     phorl_table table;
     phorl_status status = phorl_table_start(&table, &s->schema, path, threads, error);
     if (status == PHORL_OK)
@@ -287,8 +291,9 @@ static phorl_status read_columns(sketcher *s, const char *path, int threads, pho
 phorl_status phorl_sketch_csv(const char *path, int threads, phorl_arena *arena,
                               phorl_sketch *sketch, phorl_error *error)
 {
-    static const phorl_column absent = {.name = "\n"};
-    sketcher s = {sketch, arena, .schema = {1, &absent, .settings = sketch->settings}};
+    static const phorl_column none = {"", .need = PHORL_COLUMN_UNREAD};
+    sketcher s = {sketch, arena,
+                  .schema = {.width = 1, .columns = &none, .settings = sketch->settings}};
     s.schema.settings.keep = NULL;
     sketch->columns = PHORL_NEW(arena, phorl_sketched, PHORL_MOST_CELLS);
     PHORL_TRY(phorl_csv_start(&s.csv, &s.schema, arena, error));
