@@ -214,7 +214,7 @@ size_t LLVMFuzzerCustomMutator(uint8_t *bytes, size_t size, size_t room, unsigne
         files[kind >= ENSEMBLE ? 3 : weighted[phorl_random_below(&random, PHORL_COUNT(weighted))]];
     const char *edit = invent_edit(place(names[kind], ""), file, &random);
     size_t added = PHORL_MIN(strlen(edit), room - size);
-    memcpy(bytes + size, edit, added);
+    memcpy(bytes + size, edit, added); /* NOLINT(bugprone-not-null-terminated-result) */
     phorl_arena_free(&fuzz_arena);
     return size + added;
 }
