@@ -54,7 +54,7 @@ def network(inputs: int, outputs: int) -> nn.Module:
     return nn.Sequential(*layers, nn.Linear(second, outputs))
 
 
-class Actor(nn.Module):
+class Actor(nn.Module):  # type: ignore[misc]
     def __init__(self) -> None:
         super().__init__()
         self.network, self.linear = network(FEATURES, 2 * ACTIONS), nn.Linear(FEATURES, ACTIONS)
@@ -67,7 +67,7 @@ class Actor(nn.Module):
         return Normal(mean, log_sd.clamp(-5, 2).exp())
 
 
-class Critic(nn.Module):
+class Critic(nn.Module):  # type: ignore[misc]
     def __init__(self) -> None:
         super().__init__()
         self.network = network(FEATURES + ACTIONS, 1)
@@ -114,7 +114,7 @@ class Agent:
     def sample(self, state: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
         gaussian = self.actor.module(state)
         drive = gaussian.mean + gaussian.stddev * noise
-        squash = TanhTransform().log_abs_det_jacobian(drive, drive.tanh())  # type: ignore
+        squash = TanhTransform().log_abs_det_jacobian(drive, drive.tanh())
         return drive.tanh(), (gaussian.log_prob(drive) - squash).sum(1)
 
     def lower_target(self, state: Tensor, action: Tensor) -> Tensor:
@@ -168,7 +168,7 @@ def iql(agent: Agent, b: Batch, _: int) -> None:
     weight = (BETA * (lower - value(b.state))).exp().clamp(max=100).detach()
     dict(agent.actor.module.named_parameters())["network.4.weight"].register_hook(without_spreads)
     gaussian = agent.actor.module(b.state)
-    density = Normal(gaussian.mean.tanh(), gaussian.stddev).log_prob(b.action)  # type: ignore
+    density = Normal(gaussian.mean.tanh(), gaussian.stddev).log_prob(b.action)
     agent.actor.descend(-(weight * density.sum(1)).mean())
     agent.regress(b, value(b.next))
     for part in (*agent.critics, agent.actor):

@@ -32,7 +32,7 @@ WIDTHS = [64, 64]
 ACTOR_RATE, CRITIC_RATE = 1e-3, 2e-3
 SHARED = {"batch_size": 256, "gamma": 0.9, "tau": 0.05}
 TD3 = {"target_smoothing_sigma": 0.05}
-CQL = {"batch_size": 128, "n_action_samples": 2, "alpha_learning_rate": 0}
+CQL = {"batch_size": 128, "n_action_samples": 2, "alpha_learning_rate": 0.0}
 CQL |= {"initial_temperature": 0.05, "temp_learning_rate": CRITIC_RATE}
 # No one strength of conservatism suits every process, so TD3+BC and CQL enter more than once.
 ALGORITHMS: dict[str, tuple[Any, Mapping[str, float]]] = {

@@ -1,4 +1,4 @@
-"""SAC in jitted JAX, with ReLU networks: the agent of locomotion.py, and a peer for speed."""
+"""SAC in jitted JAX, with ReLU networks: the agent of locomotion.py."""
 
 from functools import partial
 from itertools import pairwise
@@ -93,4 +93,5 @@ def update(columns: Tree, count: int, agent: Agent, _: None) -> tuple[Agent, Non
 @partial(jax.jit, static_argnums=3, donate_argnums=0)
 def train(agent: Agent, columns: Tree, count: int, updates: int) -> Agent:
     """`columns` are the states, actions, rewards and next states, of which `count` are in use."""
-    return jax.lax.scan(partial(update, columns, count), agent, length=updates)[0]
+    agent, _ = jax.lax.scan(partial(update, columns, count), agent, length=updates)
+    return agent
