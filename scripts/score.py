@@ -8,10 +8,7 @@ lowest and highest of the seeds: of five, they hold the true median with 94% con
 
 import argparse
 from dataclasses import dataclass
-from pathlib import Path
 from statistics import mean, median
-
-import yaml
 
 from common import (
     CONFIGS,
@@ -25,12 +22,6 @@ from common import (
     scratch,
 )
 
-COLUMNS = {
-    "4000": ("4,000 rows", 4000, []),
-    "500": ("500 rows", 500, []),
-    "no-physics": ("4,000 rows, no physics", 4000, ["laws={}"]),
-}
-
 
 @dataclass(frozen=True)
 class Result:
@@ -39,25 +30,14 @@ class Result:
     cpu_seconds: float
 
 
-def without_dynamics(plant: Path, folder: Path) -> Path:
-    """Named expressions stay, since the reward may use them."""
-    file = yaml.safe_load(plant.read_text())
-    file["equations"] = {key: value for key, value in file["equations"].items() if "(" not in key}
-    (folder / "plant.yaml").write_text(yaml.safe_dump(file, sort_keys=False))
-    return folder / "plant.yaml"
-
-
 def attempt(
-    process: str, column: str, seed: int, options: argparse.Namespace, best: dict[str, float]
+    process: str, rows: int, seed: int, options: argparse.Namespace, best: dict[str, float]
 ) -> Result:
-    _, rows, settings = COLUMNS[column]
     algo = ["--algo", options.algo] if options.algo else []
     with scratch() as folder:
         log, run = collect(process, folder / "log.csv", rows, seed), folder / "run"
-        plant = CONFIGS / f"{process}.yaml"
-        plant = without_dynamics(plant, folder) if column == "no-physics" else plant
-        arguments = [plant, log, "-o", run, "--seed", seed, *algo]
-        outcome = phorl("run", *arguments, settings=[*settings, *options.set])
+        arguments = [CONFIGS / f"{process}.yaml", log, "-o", run, "--seed", seed, *algo]
+        outcome = phorl("run", *arguments, settings=options.set)
         report = evaluate(run, process, ["evaluate.best_steps=0"] if process in best else [])
     if process not in best:
         best[process] = gain(report, "best")
@@ -68,22 +48,22 @@ def main() -> None:
     names = sorted(path.stem for path in PROCESSES.glob("*.yaml"))
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=names, default=names, help="processes")
-    parser.add_argument("--columns", nargs="+", choices=COLUMNS, default=list(COLUMNS))
+    parser.add_argument("--rows", nargs="+", type=int, default=[4000, 500], help="in a log")
     parser.add_argument("--seeds", type=int, default=5, help="how many (5)")
     parser.add_argument("--algo", help="for phorl run")
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="likewise")
     options = parser.parse_args()
-    print_header("Process", *(COLUMNS[column][0] for column in options.columns), "CPU s")
+    print_header("Process", *(f"{rows:,} rows" for rows in options.rows), "CPU s")
     best: dict[str, float] = {}
-    medians: dict[str, list[float]] = {column: [] for column in options.columns}
-    losses = dict.fromkeys(options.columns, 0)
+    medians: dict[int, list[float]] = {rows: [] for rows in options.rows}
+    losses = dict.fromkeys(options.rows, 0)
     for process in options.only:
         cells, seconds = [], []
-        for column in options.columns:
-            runs = [attempt(process, column, seed, options, best) for seed in range(options.seeds)]
+        for rows in options.rows:
+            runs = [attempt(process, rows, seed, options, best) for seed in range(options.seeds)]
             scores = [run.gain / best[process] for run in runs]
-            medians[column].append(median(scores))
-            losses[column] += sum(run.worse for run in runs)
+            medians[rows].append(median(scores))
+            losses[rows] += sum(run.worse for run in runs)
             seconds.append(median(run.cpu_seconds for run in runs))
             cells.append(f"{median(scores):.3f} ({min(scores):.2f} to {max(scores):.2f})")
         print_row(f"`{process}`", *cells, f"{seconds[0]:.1f}")

@@ -153,7 +153,9 @@ phorl_status phorl_glance_at(phorl_lines *lines, phorl_csv *csv, phorl_arena *ar
     phorl_csv_split(csv, line->text);
     *glance = (phorl_glance){line->text, line->number, csv->separator, csv->filled,
                              PHORL_NEW(arena, phorl_glanced, (size_t)csv->filled)};
-    for (int i = 0; glance->columns && i < glance->count; i++)
+    if (!glance->columns)
+        return PHORL_OUT_OF_MEMORY(error);
+    for (int i = 0; i < glance->count; i++)
         glance->columns[i] =
             (phorl_glanced){phorl_arena_text(arena, "%s", csv->cells[i]), .latest = NAN};
     PHORL_CHECK_MEMORY(arena, error);

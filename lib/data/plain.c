@@ -114,7 +114,7 @@ static inline bool repeats(phorl_context *context, int which, const char *start,
 {
     phorl_piece before = context->pieces[which];
     context->pieces[which] = (phorl_piece){start, end};
-    return before.start && before.end - before.start == end - start &&
+    return before.start && start && before.end - before.start == end - start &&
            memcmp(before.start, start, (size_t)(end - start)) == 0;
 }
 

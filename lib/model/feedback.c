@@ -65,8 +65,9 @@ phorl_status phorl_look_for_feedback(phorl_fitting *fitting)
     /* A short log cannot rule it out. */
     fitting->under_feedback = phorl_gram_rows(&gram) < 10.0 * columns.count;
     for (int move = first_move; move < columns.count; move++) {
-        fitting->under_feedback |= error_from(&regression, &gram, first_move, move) <
-                                   (0.99 - 2 / phorl_gram_rows(&gram)) * error_from(&regression, &gram, blind, move);
+        fitting->under_feedback |=
+            error_from(&regression, &gram, first_move, move) <
+            (0.99 - 2 / phorl_gram_rows(&gram)) * error_from(&regression, &gram, blind, move);
     }
     return PHORL_OK;
 }

@@ -366,8 +366,8 @@ void phorl_observer_follow(phorl_observer *o, const phorl_log *log, const phorl_
             store(o, i * o->copies, completed, windows[i].start);
     }
     for (size_t step = 0; step < longest; step++) {
-        sample samples[PHORL_TILE];
-        double *noted[PHORL_TILE];
+        sample samples[PHORL_TILE] = {0};
+        double *noted[PHORL_TILE] = {0};
         for (int i = 0; i < count; i++) {
             const phorl_window *w = &windows[i];
             samples[i] =

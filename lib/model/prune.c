@@ -1,6 +1,6 @@
 /* A residual can gain a little at one step, by averaging out sensor noise, and lose far more over a
- * long run. Such a part is taken out again. In a log made under feedback, a part that gains much at
- * one step always stays, since there free runs can favour a wrong model. */
+ * long run. Such a part is taken out again. Unless the physics gained from a fit to free runs, a
+ * part that gains much at one step always stays: under feedback they can favour a wrong model. */
 #include "model/fitting.h"
 
 #include "model/predict.h"

@@ -230,6 +230,10 @@ START_TEST(act_answers_each_row_at_once)
     ASSERT_HOLDS(exchange(to, ends[0], zeros, TOO_LONG), "damaged");
     ASSERT_HOLDS(EXCHANGE("-0.2\n"), ",1,\n");
     ck_assert_int_eq(pclose(to), 0);
+    scratch_file("saved.csv", "sep=,\r# a day's readings\rx\r0.3\r");
+    ASSERT_NEAR(
+        json_number_value(json_array_get(json_at(json_of("act run --json < saved.csv"), "u"), 0)),
+        expected, 1e-9);
     expect_failure(2, "act run", "before a header");
     expect_failure(2, "act run <plant.yaml", "standard input: no column 'x'");
 }

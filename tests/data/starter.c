@@ -26,8 +26,8 @@ static const char *const saved_forms[] = {
     "Stamp,Point,Reading\n1/2/24 9:00:00 AM,LT-1,1\n1/2/24 9:00:00 AM,FV-1,5\n"
     "1/2/24 9:00:30 AM,LT-1,2\n1/2/24 9:00:30 AM,FV-1,6\n1/2/24 9:01:00 AM,LT-1,4\n"
     "1/2/24 9:01:00 AM,FV-1,5\n",
-    "tag,time,value,quality\nmin,60,4,192\nmin,30,2,192\nmin,0,1,192\nnull,60,5,192\n"
-    "null,30,6,192\nnull,0,5,192\n",
+    ("tag,time,value,quality\nmin,60,4,192\nmin,30,2,192\nmin,0,1,192\nnull,60,5,192\n"
+     "null,30,6,192\nnull,0,5,192\n"),
     "time,\"a\"\"\nb: {c}\\ #\xe2\x80\xa8\",\"a \"\"b\",x,x\n0,1,5,1,1\n30,2,6,2,2\n60,4,5,3,3\n",
 };
 
