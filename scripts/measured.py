@@ -72,7 +72,7 @@ def arx_free_run(fit: list[Array], test: Array, outputs: int, order: int) -> Arr
         return np.vstack([np.repeat(log[:1], order - 1, axis=0), log])
 
     def regressors(log: Array, row: int) -> Array:
-        return np.r_[log[row - order : row].ravel(), log[row, outputs:], 1]
+        return np.concatenate([log[row - order : row].ravel(), log[row, outputs:], [1.0]])
 
     logs = [padded(log) for log in fit]
     rows = [regressors(log, row) for log in logs for row in range(order, len(log))]
