@@ -267,7 +267,8 @@ phorl_status phorl_calibrate(phorl_fitting *fitting)
     PHORL_CHECK_MEMORY(fitting->arena, fitting->error);
     PHORL_TRY(report_stage(c, 0));
     PHORL_TRY(fit_to_surprises(c));
-    if (p.physical > 0 && !fitting->under_feedback && plant->model.epochs == PHORL_AUTO)
+    if (p.physical > 0 && fitting->feedback < PHORL_WEAK_FEEDBACK &&
+        plant->model.epochs == PHORL_AUTO)
         PHORL_TRY(try_free_runs(c));
     phorl_report_parameters(&c->problem);
     return fit_members(c);

@@ -63,11 +63,11 @@ phorl_status phorl_look_for_feedback(phorl_fitting *fitting)
     PHORL_CHECK_MEMORY(fitting->arena, fitting->error);
     int first_move = columns.count - plant->actions.count;
     /* A short log cannot rule it out. */
-    fitting->under_feedback = phorl_gram_rows(&gram) < 10.0 * columns.count;
-    for (int move = first_move; move < columns.count; move++) {
-        fitting->under_feedback |=
-            error_from(&regression, &gram, first_move, move) <
-            (0.99 - 2 / phorl_gram_rows(&gram)) * error_from(&regression, &gram, blind, move);
-    }
+    fitting->feedback = phorl_gram_rows(&gram) < 10.0 * columns.count;
+    for (int move = first_move; move < columns.count; move++)
+        fitting->feedback =
+            fmax(fitting->feedback, 1 - 2 / phorl_gram_rows(&gram) -
+                                        error_from(&regression, &gram, first_move, move) /
+                                            error_from(&regression, &gram, blind, move));
     return PHORL_OK;
 }

@@ -212,8 +212,8 @@ static phorl_status fit_networks(const phorl_fitting *fitting)
                                          : phorl_train_residual(fitting, fitting->lessons));
     if (fitting->model->plant->model.epochs == PHORL_AUTO)
         PHORL_TRY(phorl_prune_residual(fitting));
-    if (fitting->model->plant->model.epochs == PHORL_AUTO && !fitting->under_feedback &&
-        !fitting->doubts_moves)
+    if (fitting->model->plant->model.epochs == PHORL_AUTO &&
+        (fitting->multi_step || fitting->feedback < PHORL_NO_FEEDBACK) && !fitting->doubts_moves)
         PHORL_TRY(go_by_free_runs(fitting));
     return phorl_measure_uncertainty(fitting);
 }
@@ -286,7 +286,6 @@ static phorl_status refit(phorl_fitting *fitting, const phorl_model *original)
         PHORL_TRY(phorl_log_split(fitting->log, plant->model.held_out, original->seed,
                                   fitting->arena, split, fitting->error));
     PHORL_TRY(profile(fitting));
-    PHORL_TRY(phorl_look_for_feedback(fitting));
     PHORL_TRY(original->filter_map ? refit_filtered_maps(fitting, original)
                                    : fit_linear_path(fitting));
     return fit_networks(fitting);

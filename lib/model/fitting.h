@@ -24,7 +24,7 @@ typedef struct phorl_fitting {
     bool pads_history;       /* rows too early for the residual's history are learned from too */
     bool doubts_moves;     /* the linear path drops no action, so that members show all doubt of its
                               effect */
-    bool under_feedback;   /* the logged moves answered the plant */
+    double feedback;       /* the largest share of a move's variance that answered the plant */
     bool multi_step;       /* the physics was fitted to free runs */
     phorl_lesson *lessons; /* [members] */
     struct phorl_calibration *calibration; /* NULL if there is nothing to fit in the physics */
@@ -40,7 +40,10 @@ phorl_status phorl_fit_finish(phorl_fitting *fitting);
 /* spikes.c */
 phorl_status phorl_mend_spikes(const phorl_fitting *fitting);
 
-/* feedback.c */
+/* feedback.c. Weak feedback biases a fit to free runs little, but they decide nothing else unless
+ * there is none. */
+#define PHORL_WEAK_FEEDBACK 0.05
+#define PHORL_NO_FEEDBACK 0.01
 phorl_status phorl_look_for_feedback(phorl_fitting *fitting);
 
 /* calibrate.c: fits the parameters, learned terms and observer, and chooses the sub-steps. */

@@ -82,7 +82,6 @@ static void begin(phorl_observer *o, int count, const bool *fresh, const double 
 {
     const phorl_plant *plant = o->model->plant;
     double *guessed = phorl_track_at(&o->track, 1, 0);
-    o->count = count;
     o->stepper.evaluator.lanes = count * o->copies;
     phorl_lanes_copy(guessed, phorl_track_at(&o->track, 0, 0), plant->width);
     phorl_physics_guess(&o->stepper, guessed);
@@ -92,8 +91,9 @@ static void begin(phorl_observer *o, int count, const bool *fresh, const double 
         for (int h = 0, copy = 0; h < plant->hidden_count; h++) {
             int column = plant->hidden[h];
             double spread = o->model->guesses[h].spread;
-            double lab = plant->schema.columns[column].need == PHORL_COLUMN_SPARSE
-                             ? readings[lane / o->copies][column]
+            const double *first = readings[lane / o->copies];
+            double lab = first && plant->schema.columns[column].need == PHORL_COLUMN_SPARSE
+                             ? first[column]
                              : NAN;
             if (fresh[lane / o->copies])
                 set_history(&o->track, column, lane,
@@ -152,7 +152,7 @@ static void take_moves(const phorl_observer *o, int lane, const double *row)
                                         : now[column * PHORL_TILE];
 }
 
-static void find_surprises(phorl_observer *o, const sample *samples)
+static void find_surprises(phorl_observer *o, const sample *samples, int count)
 {
     const phorl_plant *plant = o->model->plant;
     const double *next = phorl_track_at(&o->track, 1, 0);
@@ -163,7 +163,7 @@ static void find_surprises(phorl_observer *o, const sample *samples)
         int column = plant->gauges[g];
         if (fed)
             phorl_lanes_copy(o->fed + g * PHORL_TILE, fed[column], 1);
-        for (int i = 0, at = g * PHORL_TILE; i < o->count; i++) {
+        for (int i = 0, at = g * PHORL_TILE; i < count; i++) {
             double reading = samples[i].readings ? samples[i].readings[column] : NAN;
             for (int lane = i * o->copies; lane < (i + 1) * o->copies; lane++, at++)
                 o->surprises[at] = reading - o->fed[at] - next[column * PHORL_TILE + lane];
@@ -267,14 +267,14 @@ static void recover(const phorl_observer *o, int lane, const double *readings)
 }
 
 /* Unless surprises [count] or one of them is NULL, writes each trajectory's [gauges]. */
-static void advance(phorl_observer *o, const sample *samples, double *const *surprises)
+static void advance(phorl_observer *o, const sample *samples, int count, double *const *surprises)
 {
     int gauges = o->model->plant->gauge_count;
     phorl_observer_predict(o);
-    for (int lane = 0; lane < o->count * o->copies; lane++)
+    for (int lane = 0; lane < count * o->copies; lane++)
         take_moves(o, lane, samples[lane / o->copies].row);
-    find_surprises(o, samples);
-    for (int i = 0; i < o->count; i++) {
+    find_surprises(o, samples, count);
+    for (int i = 0; i < count; i++) {
         for (int g = 0; g < gauges; g++) {
             double surprise = samples[i].observing == PHORL_COASTS
                                   ? o->surprises[g * PHORL_TILE + i * o->copies]
@@ -378,7 +378,7 @@ void phorl_observer_follow(phorl_observer *o, const phorl_log *log, const phorl_
             size_t at = (w->first_surprise + step - w->warmup) * (size_t)plant->gauge_count;
             noted[i] = surprises && samples[i].row && step >= w->warmup ? surprises + at : NULL;
         }
-        advance(o, samples, noted);
+        advance(o, samples, count, noted);
         for (int i = 0; i < count && completed; i++)
             if (samples[i].row && step >= windows[i].warmup)
                 store(o, i * o->copies, completed, cursors[i].row);
@@ -403,7 +403,7 @@ void phorl_observer_estimate(void *context, double *now, bool first)
     if (first)
         begin(o, 1, &first, &(const double *){readings});
     else
-        advance(o, &(sample){now, readings, PHORL_FOLLOWS}, NULL);
+        advance(o, &(sample){now, readings, PHORL_FOLLOWS}, 1, NULL);
     phorl_observer_forget_labs(o);
     write_hidden(o, 0, now);
     for (int m = 0; m < phorl_measured_count(plant); m++)

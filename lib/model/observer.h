@@ -29,7 +29,7 @@ typedef struct phorl_observer {
     phorl_stepper stepper;
     phorl_binding feedthrough;
     phorl_track track; /* the estimates; time 0 is the latest */
-    int copies, count;
+    int copies;
     phorl_observing observing;
     const phorl_sensing *sensing; /* these two are the model's, unless a fit is trying others */
     const double *gain;
