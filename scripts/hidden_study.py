@@ -40,7 +40,7 @@ CELSIUS = 0.02 * (325 - 273.15)  # 2% of a reading in kelvin would be more than 
 
 def kinetics(seed: int, folder: Path) -> list[float]:
     """The rate constant's worst error, and the energy balance's outside the log."""
-    log, run = collect("cstr", folder / "log.csv", 4000, seed), folder / "run"
+    log, run = collect("cstr", folder / f"log-{seed}.csv", 4000, seed), folder / "run"
     phorl("fit", CONFIGS / "cstr-learned.yaml", log, "-o", run, "--force", "--seed", seed)
     table = phorl("learned", run, "--json").json
     errors = table["k"] / (7.2e10 * np.exp(-8750 / np.array(table["T"]))) - 1
