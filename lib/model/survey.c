@@ -6,14 +6,19 @@
 #include <math.h>
 #include <stdio.h>
 
-const phorl_segment *phorl_segment_at(const phorl_log *log, size_t row)
+const phorl_segment *phorl_piece_at(const phorl_segment *pieces, size_t count, size_t row)
 {
-    size_t low = 0, high = log->segment_count;
+    size_t low = 0, high = count;
     while (high - low > 1) {
         size_t middle = (low + high) / 2;
-        *(log->segments[middle].first <= row ? &low : &high) = middle;
+        *(pieces[middle].first <= row ? &low : &high) = middle;
     }
-    return &log->segments[low];
+    return &pieces[low];
+}
+
+const phorl_segment *phorl_segment_at(const phorl_log *log, size_t row)
+{
+    return phorl_piece_at(log->segments, log->segment_count, row);
 }
 
 phorl_place phorl_piece_start(const phorl_log *log, phorl_segment piece)

@@ -26,6 +26,8 @@ typedef struct phorl_runs {
 phorl_runs phorl_cut_runs(const phorl_log *log, const phorl_segment *pieces, size_t count,
                           int depth, size_t length, size_t most, phorl_arena *arena);
 
+/* The last of some pieces, in order, that begins at or before a row; or else the first. */
+const phorl_segment *phorl_piece_at(const phorl_segment *pieces, size_t count, size_t row);
 const phorl_segment *phorl_segment_at(const phorl_log *log, size_t row);
 
 /* The place of a piece's first row, within the log's segment that holds it. */

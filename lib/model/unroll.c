@@ -32,12 +32,8 @@ typedef struct unrolling {
 
 static bool is_held(const phorl_split *split, size_t row)
 {
-    size_t low = 0, high = split->held_count;
-    while (high - low > 1) {
-        size_t middle = (low + high) / 2;
-        *(split->held[middle].first < row ? &low : &high) = middle;
-    }
-    return row > split->held[low].first && row < split->held[low].first + split->held[low].rows;
+    const phorl_segment *piece = phorl_piece_at(split->held, split->held_count, row - 1);
+    return row > piece->first && row < piece->first + piece->rows;
 }
 
 /* A run may pass through both sides of the split, and is scored on one. So even short held-out
